@@ -1,0 +1,1 @@
+"""The napari client of the engine."""

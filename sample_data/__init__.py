@@ -1,0 +1,1 @@
+"""Simulators, and the samples made from them."""

@@ -1,0 +1,1 @@
+"""Echocardiography: sector geometry, measurement tasks and beats."""

@@ -1,0 +1,42 @@
+"""A fully sampled sequence: what every reader returns and what the loop scans."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from workbench.echo.sector import Sector
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Holds no header text, file name or pixel from outside the sector, so it is safe to export."""
+
+    frames: np.ndarray
+    """uint8 (frames, depths, lines) on the polar grid; 0 where the screen cut the sector off."""
+    sector: Sector
+    shape: tuple[int, int]
+    """Rows and columns of the input file."""
+    times_s: np.ndarray | None = None
+    """(frames,) seconds from the first frame; None where the file does not give the acquisition's timing."""
+    cm_per_pixel: tuple[float, float] | None = None
+    """Height and width of an input pixel; None without a trustworthy scale."""
+    doppler: np.ndarray | None = None
+    """bool (depths, lines): where colour flow covers the tissue at some time; None for plain B-mode."""
+    notes: tuple[str, ...] = ()
+    """What the reader assumed, a sentence each."""
+
+    @property
+    def fps(self) -> float | None:
+        """Mean frames a second."""
+        if self.times_s is None or len(self.times_s) < 2:
+            return None
+        return float((len(self.times_s) - 1) / (self.times_s[-1] - self.times_s[0]))
+
+    @property
+    def unit(self) -> str:
+        return "px" if self.cm_per_pixel is None else "cm"
+
+    @property
+    def unit_per_pixel(self) -> float:
+        """The height of an input pixel in `unit`."""
+        return 1.0 if self.cm_per_pixel is None else self.cm_per_pixel[0]
