@@ -1,0 +1,101 @@
+"""Which part of a scanner's screen shows echoes, as opposed to background, text and bars."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+from skimage.morphology import disk
+
+from workbench.errors import InputError
+
+# Every screen is brought to square cells and this mean side, so the sizes below suit any resolution.
+SIDE = 300
+STROKE = disk(3)
+"""Text, ticks and traces are thinner than this."""
+NO_SECTOR = "no ultrasound sector was found in the image"
+
+
+@dataclass(frozen=True, eq=False)
+class Footprint:
+    """Maps on a grid of square cells that covers the frame."""
+
+    echoes: np.ndarray
+    """bool: the scan's main body, and the separate parts that move with it."""
+    patches: np.ndarray
+    """bool: everything that is thick and textured like tissue, even if it stands still and apart."""
+    brightness: np.ndarray
+    """How bright each cell gets, from 0 for the background to 1 for the brightest tissue."""
+    black: float
+    """Grey level of the background."""
+    cell: tuple[float, float]
+    """Height and width of a cell in pixels of the frame."""
+    aspect: float
+
+    def to_cells(self, row: float | np.ndarray, column: float | np.ndarray) -> np.ndarray:
+        return np.array([(row + 0.5) / self.cell[0] - 0.5, (column + 0.5) / self.cell[1] - 0.5])
+
+    def to_pixels(self, row: float | np.ndarray, column: float | np.ndarray) -> np.ndarray:
+        return np.array([(row + 0.5) * self.cell[0] - 0.5, (column + 0.5) * self.cell[1] - 0.5])
+
+
+def find_footprint(frames: np.ndarray, aspect: float = 1.0) -> Footprint:
+    """`frames`: uint8 (frames, rows, columns), spread over the clip. `aspect`: pixel width over height."""
+    rows, columns = frames.shape[1:]
+    zoom = SIDE / np.sqrt(rows * columns * aspect)
+    size = round(columns * aspect * zoom), round(rows * zoom)
+    small = np.stack(
+        [Image.fromarray(frame).convert("F").resize(size, Image.Resampling.BILINEAR) for frame in frames]
+    )
+    # Leaving out the extremes drops what only passes by, such as an ECG's cursor.
+    small.sort(axis=0)
+    spare = len(small) // 8
+    high, low = small[-1 - spare], small[spare]
+    if np.ptp(high) < 8:
+        raise InputError("the image is blank")
+
+    motion = high - low
+    texture = ndimage.morphological_gradient(high, size=3)
+    thick_motion = ndimage.grey_opening(motion, size=5)
+    is_still = np.percentile(thick_motion, 99) < 2
+    liveliness = ndimage.grey_opening(texture, size=7) if is_still else thick_motion
+    core = liveliness > 0.25 * np.percentile(liveliness, 99)
+    if not core.any():
+        raise InputError(NO_SECTOR)
+    black, noise = _background(high, liveliness, core)
+    white = np.percentile(high[core], 95)
+    if black > 0.5 * white:
+        raise InputError(NO_SECTOR)
+
+    faint = max(0.015 * (white - black), 3 * noise, 1.5)
+    brightness = (high - black) / (white - black)
+    # Bars and letterboxes are lit too, but flat and still. So is saturated tissue, which is far brighter.
+    is_varied = ndimage.binary_closing(np.pad(np.maximum(motion, texture) > faint, 1, mode="edge"))[
+        1:-1, 1:-1
+    ]
+    patches = ndimage.binary_opening((high > black + faint) & (is_varied | (brightness > 0.8)), STROKE)
+    echoes = _main_parts(patches, core, join_others=not is_still)
+    return Footprint(echoes, patches, brightness, black, (rows / size[1], columns / size[0]), aspect)
+
+
+def _background(high: np.ndarray, liveliness: np.ndarray, core: np.ndarray) -> tuple[float, float]:
+    """Level and noise of the quiet cells around the scan; a letterbox further out may have another level."""
+    around = ndimage.maximum_filter(core, size=SIDE // 6) & ~core
+    if not around.any():
+        raise InputError(NO_SECTOR)
+    levels = high[around & (liveliness <= np.percentile(liveliness[around], 30))]
+    lower, middle = np.percentile(levels, [16, 50])
+    return float(middle), float(min(middle - lower, 2))
+
+
+def _main_parts(patches: np.ndarray, core: np.ndarray, join_others: bool) -> np.ndarray:
+    labels, count = ndimage.label(patches)
+    lively_area = np.bincount(labels[core & patches], minlength=count + 1)
+    if lively_area.max() < 0.005 * patches.size:
+        raise InputError(NO_SECTOR)
+    main = labels == lively_area.argmax()
+    if not join_others:
+        return main
+    # A dark cavity can part the walls above it from those below; a picture to one side is something else.
+    overlaps = np.bincount(labels[:, main.any(axis=0)].ravel(), minlength=count + 1) > 0
+    return (overlaps & (lively_area > 0.01 * lively_area.max()))[labels]

@@ -1,0 +1,77 @@
+"""Ultrasound DICOM, single-frame or multi-frame, through pydicom."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pydicom
+from PIL import Image
+from pydicom import Dataset
+
+from workbench.errors import InputError
+from workbench.io.clip import Clip
+from workbench.io.dicom_layout import layout_of
+from workbench.io.dicom_pixels import open_pixels, to_image
+
+# Screen captures of a scanner are filed as "other" or "secondary capture".
+MODALITIES = ("US", "OT", "SC")
+
+
+def open_dicom(path: Path) -> Clip:
+    with _damage_reported():
+        dataset = pydicom.dcmread(path, defer_size="1 KB")
+        _require_ultrasound(dataset)
+        count, samples = open_pixels(path, dataset)
+        layout = layout_of(dataset)
+        times_s, notes = _timing(dataset, count)
+        if count != (dataset.get("NumberOfFrames") or 1):
+            notes += (f"The header's frame count is missing or wrong; the file holds {count} frames.",)
+
+    def frames(indices: Sequence[int]) -> Iterator[Image.Image]:
+        with _damage_reported():
+            for frame in samples(indices):
+                yield to_image(frame, dataset)
+
+    return Clip(count, frames, layout, times_s, notes)
+
+
+@contextmanager
+def _damage_reported() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # pydicom and its decoders raise a dozen unrelated types on damaged bytes.
+        raise InputError("the DICOM file is truncated or damaged") from error
+
+
+def _require_ultrasound(dataset: Dataset) -> None:
+    modality = dataset.get("Modality")
+    if modality and modality not in MODALITIES:
+        raise InputError(f"not ultrasound: its DICOM modality is {modality!r}")
+    if dataset.get("SOPClassUID") == pydicom.uid.EnhancedUSVolumeStorage:
+        raise InputError("holds a 3D volume, not a 2D clip")
+    if "PixelData" not in dataset:
+        raise InputError("the DICOM file is truncated or holds no image")
+
+
+def _timing(dataset: Dataset, count: int) -> tuple[np.ndarray | None, tuple[str, ...]]:
+    """Seconds from the first frame. The recommended display rate is a playback speed, and is not used."""
+    if count == 1:
+        return None, ("The file holds a single frame.",)
+    # Each entry is the time since the frame before, so the first says nothing.
+    steps_ms = _numbers(dataset, "FrameTimeVector")[1:count]
+    if len(steps_ms) == count - 1 and np.all(steps_ms > 0):
+        return np.concatenate([[0.0], np.cumsum(steps_ms)]) / 1000, ()
+    frame_ms, rate = _numbers(dataset, "FrameTime"), _numbers(dataset, "CineRate")
+    if len(frame_ms) == 1 and frame_ms[0] > 0:
+        return np.arange(count) * frame_ms[0] / 1000, ()
+    if len(rate) == 1 and rate[0] > 0:
+        return np.arange(count) / rate[0], ("Frame times come from the cine rate, a whole number a second.",)
+    return None, ("The file gives no timing, so the frames have no times.",)
+
+
+def _numbers(dataset: Dataset, keyword: str) -> np.ndarray:
+    """An absent or empty element gives NaN, which fails every comparison."""
+    return np.array(dataset.get(keyword) or np.nan, dtype=float, ndmin=1)

@@ -1,0 +1,102 @@
+"""DICOM pixel data, a frame at a time. Frames are counted in the data, since headers get the count wrong."""
+
+from collections.abc import Callable, Iterator, Sequence
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from pydicom import Dataset, uid
+from pydicom.dataelem import RawDataElement
+from pydicom.encaps import encapsulate, generate_fragments, parse_basic_offsets
+from pydicom.pixels import apply_color_lut, as_pixel_options, get_decoder, iter_pixels
+
+from workbench.errors import InputError
+
+Samples = Callable[[Sequence[int]], Iterator[np.ndarray]]
+"""Indices to frames of stored values, (rows, columns) or (rows, columns, 3), with no colour conversion."""
+
+# The first bytes of a JPEG or JPEG-LS stream, a JPEG 2000 stream and a JP2 file.
+FRAME_STARTS = (b"\xff\xd8\xff", b"\xff\x4f\xff\x51", b"\x00\x00\x00\x0cjP  ")
+
+
+def open_pixels(path: Path, dataset: Dataset) -> tuple[int, Samples]:
+    """The number of frames, and a function that decodes some of them."""
+    syntax = dataset.file_meta.TransferSyntaxUID
+    try:
+        is_supported = get_decoder(syntax).is_available
+    except NotImplementedError:
+        is_supported = False
+    if not is_supported:
+        raise InputError(f"its compression is not supported ({syntax.name})")
+    count, samples = _compressed(dataset) if syntax.is_encapsulated else _uncompressed(path, dataset)
+    if count == 0:
+        raise InputError("the DICOM file is truncated: it holds no whole frame")
+    return count, samples
+
+
+def _compressed(dataset: Dataset) -> tuple[int, Samples]:
+    syntax = dataset.file_meta.TransferSyntaxUID
+    data = BytesIO(dataset.PixelData)
+    parse_basic_offsets(data)
+    streams: list[bytes] = []
+    for fragment in generate_fragments(data):
+        if syntax == uid.RLELossless or fragment.startswith(FRAME_STARTS):
+            streams.append(fragment)
+        else:
+            streams[-1] += fragment
+    options = as_pixel_options(dataset, number_of_frames=1)
+    options.pop("extended_offsets", None)
+    # Decoders upsample chroma differently, so the usual lossy format always goes through the same one.
+    plugin = "pillow" if syntax == uid.JPEGBaseline8Bit else ""
+
+    def samples(indices: Sequence[int]) -> Iterator[np.ndarray]:
+        for index in indices:
+            frame = encapsulate([streams[index]])
+            yield get_decoder(syntax).as_array(frame, raw=True, decoding_plugin=plugin, **options)[0]
+
+    return len(streams), samples
+
+
+def _uncompressed(path: Path, dataset: Dataset) -> tuple[int, Samples]:
+    element = dataset.get_item("PixelData", keep_deferred=True)
+    assert isinstance(element, RawDataElement)
+    is_deflated = dataset.file_meta.TransferSyntaxUID.is_deflated
+    if not is_deflated and element.value_tell + element.length > path.stat().st_size:
+        raise InputError("the DICOM file is truncated")
+    samples_per_pixel = 2 if dataset.PhotometricInterpretation == "YBR_FULL_422" else dataset.SamplesPerPixel
+    count = element.length // (
+        dataset.Rows * dataset.Columns * samples_per_pixel * dataset.BitsAllocated // 8
+    )
+    if count > (dataset.get("NumberOfFrames") or count):
+        raise InputError(
+            "holds more pixel data than its frames need, as a 3D or 4D export does; export a 2D clip"
+        )
+    # Given a path, pydicom seeks to each frame; a deflated file can only be read whole.
+    source = dataset if is_deflated else path
+    return count, lambda indices: iter_pixels(source, indices=indices, raw=True, number_of_frames=count)
+
+
+def to_image(samples: np.ndarray, dataset: Dataset) -> Image.Image:
+    """One frame of stored values as the screen showed it."""
+    interpretation = dataset.PhotometricInterpretation
+    if interpretation == "PALETTE COLOR":
+        colours = apply_color_lut(samples, dataset)[..., :3]
+        return Image.fromarray(_to_bytes(colours, dataset.RedPaletteColorLookupTableDescriptor[2]))
+    pixels = _to_bytes(samples, dataset.BitsStored)
+    if pixels.ndim == 2:
+        return Image.fromarray(255 - pixels if interpretation == "MONOCHROME1" else pixels)
+    mode = "YCbCr" if _is_luma_and_chroma(pixels) else "RGB"
+    return Image.frombytes(mode, (pixels.shape[1], pixels.shape[0]), pixels.tobytes())
+
+
+def _to_bytes(values: np.ndarray, bits: int) -> np.ndarray:
+    return values if values.dtype == np.uint8 else (values.clip(0) >> max(bits - 8, 0)).astype(np.uint8)
+
+
+def _is_luma_and_chroma(pixels: np.ndarray) -> bool:
+    """Tags and JPEG markers both lie about this, but a scanner's screen is mostly black or grey."""
+    sparse = pixels[::8, ::8].astype(np.int16)
+    colour_if_chroma = np.abs(sparse[..., 1:] - 128).mean()
+    colour_if_rgb = np.abs(sparse[..., 1:] - sparse[..., :1]).mean()
+    return bool(colour_if_chroma < colour_if_rgb)

@@ -1,0 +1,89 @@
+"""AVI, MP4, MOV and GIF, through PyAV."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from PIL import Image
+
+from workbench.errors import InputError
+from workbench.io.clip import Clip, Layout
+
+# FFmpeg goes by content, and would otherwise play a text file or follow a playlist that is named like a video.
+CONTAINERS = "avi,gif,mov,matroska,asf,mpeg,mpegts"
+
+
+def open_video(path: Path) -> Clip:
+    """Counts and times the frames that the file really holds, whatever its header says."""
+    with _opened(path) as container:
+        stream = container.streams.video[0]
+        packets = [
+            (packet.dts if packet.pts is None else packet.pts, packet.is_corrupt)
+            for packet in container.demux(stream)
+            if packet.size and not packet.is_discard
+        ]
+        stamps = [stamp for stamp, is_corrupt in packets if not is_corrupt]
+        is_gif = container.format.name == "gif"
+        # AVI declares its dropped frames too, and MP4 those that an edit list hides.
+        declared, tick = stream.frames, stream.time_base
+        is_cut = len(stamps) < len(packets) or _ends_early(container, stamps)
+        aspect = float(stream.sample_aspect_ratio or 1)
+    if not stamps:
+        raise InputError("the video is truncated or holds no frames")
+
+    notes = ["Video has no physical scale, so lengths are in pixels."]
+    if is_cut:
+        notes.append(f"The file is cut short: it holds {len(stamps)} whole frames of {declared} declared.")
+    times_s = None
+    if is_gif:
+        notes.append("GIF timing is not the acquisition's, so the frames have no times.")
+    elif tick and len(set(stamps) - {None}) == len(stamps):
+        ticks = np.sort(np.array(stamps))
+        times_s = (ticks - ticks[0]) * float(tick)
+        notes.append("Frame times are the video's, which may not play at the speed of the acquisition.")
+    else:
+        notes.append("The video's timestamps are missing or repeat, so the frames have no times.")
+    return Clip(len(stamps), partial(_frames, path), Layout(aspect=aspect), times_s, tuple(notes))
+
+
+def _ends_early(container: InputContainer, stamps: list[int | None]) -> bool:
+    stream = container.streams.video[0]
+    if not stamps or len(stamps) >= stream.frames:
+        return False
+    if container.format.name == "avi":
+        return max(stamp or 0 for stamp in stamps) + 1 < stream.frames
+    return not stream.duration or max(stamp or 0 for stamp in stamps) < stream.duration * (
+        1 - 2 / len(stamps)
+    )
+
+
+def _frames(path: Path, indices: Sequence[int]) -> Iterator[Image.Image]:
+    wanted = set(indices)
+    with _opened(path) as container:
+        stream = container.streams.video[0]
+        whole_packets = (packet for packet in container.demux(stream) if not packet.is_corrupt)
+        decoded = (frame for packet in whole_packets for frame in stream.decode(packet))
+        for index, frame in zip(range(indices[-1] + 1), decoded, strict=False):
+            if index in wanted:
+                # Phones store the picture as the sensor saw it, with the turn to apply.
+                image = Image.fromarray(frame.to_ndarray(format="rgb24"))
+                yield image.rotate(frame.rotation, expand=True) if frame.rotation else image
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[InputContainer]:
+    try:
+        with av.open(
+            str(path.resolve()), options={"format_whitelist": CONTAINERS}, metadata_errors="ignore"
+        ) as container:
+            if not container.streams.video:
+                raise InputError("the file holds no video stream")
+            if container.streams.video[0].codec_context is None:
+                raise InputError("the video's codec is not supported")
+            yield container
+    except av.FFmpegError as error:
+        raise InputError("not a readable video: it is truncated, damaged or another kind of file") from error
