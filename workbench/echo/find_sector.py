@@ -182,7 +182,8 @@ def _refine_and_choose(outline: _Outline, symmetric: list[Fan], tilted: list[Fan
         for start in sorted(starts, key=outline.score)[-2:]:
             fan = _refine(outline, start, np.array(shared + leans))
             # A dark side looks like a tilt, so a tilt has to be plainly better.
-            fits.append((outline.score(fan) - is_tilted * (0.08 * outline.sharpness.sum() + 8), fan))
+            score = outline.score(fan)
+            fits.append((score - is_tilted * (0.1 * abs(score) + 15), fan))
     return max(fits, key=lambda fit: fit[0])[1]
 
 
@@ -208,7 +209,7 @@ def _is_convincing(outline: _Outline, fan: Fan) -> bool:
     slanting = fan[2:4] > np.radians(5)
     side_support = outline.support(distances[:2]) @ slanting
     outside = np.mean(distances.max(axis=0) > 4 * TOLERANCE)
-    return bool(_has_fan_shape(fan) and side_support > 0.15 * fan[4] and outside < 0.2)
+    return bool(_has_fan_shape(fan) and side_support > 0.15 * np.ptp(outline.rows) and outside < 0.2)
 
 
 def _near_radius(outline: _Outline, fan: Fan) -> float:
@@ -216,7 +217,7 @@ def _near_radius(outline: _Outline, fan: Fan) -> float:
     the echoes begin with a sharp edge well below it, as they do when zoomed or from a curved probe."""
     radii = np.hypot(outline.rows - fan[0], outline.columns - fan[1])
     nearest = radii.min()
-    support = outline.sharpness[radii < 1.1 * nearest + TOLERANCE].sum()
-    if nearest > 0.12 * fan[4] and support > 0.5 * nearest * (fan[2] + fan[3]):
+    support = outline.sharpness[radii < 1.2 * nearest].sum()
+    if nearest > 0.2 * fan[4] and support > 0.7 * nearest * (fan[2] + fan[3]):
         return float(nearest)
     return max(-0.5 - fan[0], 0.0)

@@ -32,10 +32,10 @@ class Footprint:
     """Height and width of a cell in pixels of the frame."""
     aspect: float
 
-    def to_cells(self, row: float | np.ndarray, column: float | np.ndarray) -> np.ndarray:
+    def to_cells(self, row: float, column: float) -> np.ndarray:
         return np.array([(row + 0.5) / self.cell[0] - 0.5, (column + 0.5) / self.cell[1] - 0.5])
 
-    def to_pixels(self, row: float | np.ndarray, column: float | np.ndarray) -> np.ndarray:
+    def to_pixels(self, row: float, column: float) -> np.ndarray:
         return np.array([(row + 0.5) * self.cell[0] - 0.5, (column + 0.5) * self.cell[1] - 0.5])
 
 
@@ -73,8 +73,10 @@ def find_footprint(frames: np.ndarray, aspect: float = 1.0) -> Footprint:
     is_varied = ndimage.binary_closing(np.pad(np.maximum(motion, texture) > faint, 1, mode="edge"))[
         1:-1, 1:-1
     ]
-    patches = ndimage.binary_opening((high > black + faint) & (is_varied | (brightness > 0.8)), STROKE)
-    echoes = _main_parts(patches, core, join_others=not is_still)
+    # Compression spreads a dim halo round bright text and traces, which would make them look thick.
+    is_lit = (high > black + faint) & (brightness > 0.12 * ndimage.maximum_filter(brightness, 5))
+    patches = ndimage.binary_opening(is_lit & (is_varied | (brightness > 0.8)), STROKE)
+    echoes = _main_parts(patches, core)
     return Footprint(echoes, patches, brightness, black, (rows / size[1], columns / size[0]), aspect)
 
 
@@ -83,19 +85,17 @@ def _background(high: np.ndarray, liveliness: np.ndarray, core: np.ndarray) -> t
     around = ndimage.maximum_filter(core, size=SIDE // 6) & ~core
     if not around.any():
         raise InputError(NO_SECTOR)
-    levels = high[around & (liveliness <= np.percentile(liveliness[around], 30))]
+    levels = high[around & (liveliness <= np.percentile(liveliness[around], 5) + 0.5)]
     lower, middle = np.percentile(levels, [16, 50])
     return float(middle), float(min(middle - lower, 2))
 
 
-def _main_parts(patches: np.ndarray, core: np.ndarray, join_others: bool) -> np.ndarray:
+def _main_parts(patches: np.ndarray, core: np.ndarray) -> np.ndarray:
     labels, count = ndimage.label(patches)
     lively_area = np.bincount(labels[core & patches], minlength=count + 1)
     if lively_area.max() < 0.005 * patches.size:
         raise InputError(NO_SECTOR)
     main = labels == lively_area.argmax()
-    if not join_others:
-        return main
     # A dark cavity can part the walls above it from those below; a picture to one side is something else.
     overlaps = np.bincount(labels[:, main.any(axis=0)].ravel(), minlength=count + 1) > 0
     return (overlaps & (lively_area > 0.01 * lively_area.max()))[labels]

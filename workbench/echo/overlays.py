@@ -1,9 +1,13 @@
 """Take what the scanner drew over the scan out of it: text, ticks, logos, ECG traces and colour flow."""
 
+from dataclasses import replace
+
 import numpy as np
+from PIL import Image
 from scipy import ndimage
 
 from workbench.echo.footprint import Footprint
+from workbench.echo.lettering import find_lettering
 from workbench.echo.resample import Resampler, sector_mask
 from workbench.echo.sector import Sector
 from workbench.echo.tint import find_tint
@@ -18,19 +22,23 @@ class Cleaner:
 
     def __init__(self, survey: np.ndarray, sector: Sector, footprint: Footprint) -> None:
         """`survey`: uint8 (frames, 3, rows, columns) of luma, blue chroma and red chroma."""
-        self._resample = Resampler(sector, _scanned_box(sector, footprint, survey.shape[2:]))
+        rows, columns = _scanned_box(sector, footprint, survey.shape[2:])
+        self._crop = np.s_[..., rows, columns]
+        survey = survey[self._crop]
+        apex = sector.apex[0] - rows.start, sector.apex[1] - columns.start
+        self._resample = Resampler(replace(sector, apex=apex), survey.shape[2:])
         inside = self._resample.inside
         self._black = footprint.black
-        self._tint = find_tint(np.concatenate(list(survey[:, :, inside][..., ::7]), axis=1))
+        self._tint = find_tint(np.hstack([frame[:, ::3, ::3][:, inside[::3, ::3]] for frame in survey]))
         # The widest stroke of text or a trace, in pixels.
         stroke = 2 * max(round(2.2 * footprint.cell[0]), 2) + 1
         self._halo = 2 * max(round(stroke / 6), 1) + 1
 
         coloured = np.stack([self._tint.departure(frame) > COLOURED for frame in survey]) & inside
-        if coloured.mean(axis=0)[inside].mean() > 0.6:
+        if np.count_nonzero(coloured) > 0.6 * len(survey) * inside.sum():
             raise InputError("not ultrasound: the image is in full colour")
         self._flow = _colour_flow(coloured, survey, stroke)
-        lettering = find_lettering(survey[:, 0], self._black, stroke)
+        lettering = find_lettering(survey[:, 0], inside, self._black, stroke)
         self._static = ndimage.maximum_filter(lettering, self._halo + 2) & inside
 
         flow = self._resample(self._flow) > 0.5
@@ -49,6 +57,7 @@ class Cleaner:
 
     def to_polar(self, frame: np.ndarray) -> np.ndarray:
         """uint8 (3, rows, columns) to uint8 (depths, lines), with the background at 0."""
+        frame = frame[self._crop]
         luma, hidden = frame[0], self._static
         coloured = (self._tint.departure(frame) > COLOURED) & self._resample.inside
         if coloured.any():
@@ -57,31 +66,6 @@ class Cleaner:
             hidden = hidden | _widen(coloured & ~self._flow, self._halo)
         grey = (self._resample.filling(luma, hidden) - self._black) * self._tint.gain
         return np.rint(grey * (255 / (255 - self._black))).clip(0, 255).astype(np.uint8)
-
-
-def find_lettering(frames: np.ndarray, black: float, stroke: int) -> np.ndarray:
-    """bool (rows, columns): thin marks that stay put in uint8 (frames, rows, columns).
-
-    Tissue can be thin and still too, but then so is the tissue around it, and its edges are soft.
-    """
-    low, high = frames.min(axis=0), frames.max(axis=0)
-    usual = frames.mean(axis=0, dtype=np.float32).astype(np.uint8)
-    motion = (high - low).astype(np.int16)
-    contrast = ndimage.white_tophat(low, stroke).astype(np.int16)
-    # Saturated tissue has a thin core that never dims, but in the average frame it is broad.
-    is_mark = (
-        (contrast > 30) & (ndimage.white_tophat(usual, stroke) > 0.4 * contrast) & (motion < 0.4 * contrast)
-    )
-
-    around_motion = ndimage.grey_closing(motion, stroke)
-    over_motion = around_motion > 3 * motion + 20
-    over_black = ndimage.grey_opening(high, stroke) < black + 6
-    step = max(stroke // 5 * 2 + 1, 3)
-    is_crisp = ndimage.morphological_gradient(usual, step) > 0.75 * np.maximum(contrast, 160)
-    seeds = is_mark & (over_motion | (over_black & (contrast > 50)) | (is_crisp & (contrast > 120)))
-
-    dark_contrast = ndimage.black_tophat(high, stroke)
-    return seeds | (is_crisp & (dark_contrast > 150) & (motion < 40))
 
 
 def _colour_flow(coloured: np.ndarray, survey: np.ndarray, stroke: int) -> np.ndarray:
@@ -103,11 +87,8 @@ def _widen(mask: np.ndarray, size: int) -> np.ndarray:
     return widened
 
 
-def _scanned_box(sector: Sector, footprint: Footprint, shape: tuple[int, ...]) -> np.ndarray:
-    """bool (rows, columns). Screens cut a sector along rows and columns, and may put text beyond the cut."""
-    rows, columns = np.rint(footprint.to_cells(*np.indices(shape))).astype(int)
-    tissue = footprint.patches[rows, columns] & sector_mask(sector, shape)
-    box = np.zeros(shape, bool)
-    for extent in ndimage.find_objects(tissue.astype(np.uint8)):
-        box[extent] = True
-    return box
+def _scanned_box(sector: Sector, footprint: Footprint, shape: tuple[int, ...]) -> tuple[slice, ...]:
+    """The rows and columns with echoes. Screens cut a sector along those, and may put text beyond the cut."""
+    patches = Image.fromarray(footprint.patches).resize((shape[1], shape[0]), Image.Resampling.NEAREST)
+    tissue = np.asarray(patches) & sector_mask(sector, shape)
+    return ndimage.find_objects(tissue.astype(np.uint8))[0]

@@ -9,9 +9,9 @@ from workbench.echo.sector import DEPTHS, LINES, Sector
 class Resampler:
     """Averages the pixels under each polar cell, as one sparse matrix built once for a clip."""
 
-    def __init__(self, sector: Sector, visible: np.ndarray) -> None:
-        """`visible`: bool (rows, columns), the pixels that may be used. Those outside the sector never are."""
-        self.inside = visible & sector_mask(sector, visible.shape)
+    def __init__(self, sector: Sector, shape: tuple[int, ...]) -> None:
+        self.inside = sector_mask(sector, shape)
+        """bool (rows, columns): no other pixel has any weight."""
         matrix = _area_weights(sector, self.inside)
         coverage = matrix.sum(axis=1)
         is_covered = coverage > 0.25

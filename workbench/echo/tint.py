@@ -18,7 +18,7 @@ class Tint:
 
     @property
     def is_grey(self) -> bool:
-        return bool(np.abs(self.chroma - NEUTRAL).max() <= 4)
+        return bool(np.all(self.chroma == NEUTRAL))
 
     def departure(self, frame: np.ndarray) -> np.ndarray:
         """uint8 (3, ...) luma and chroma to (...): how far each pixel's colour is from that of tissue."""
@@ -31,13 +31,15 @@ def find_tint(pixels: np.ndarray) -> Tint:
     colours = []
     for band in range(256 // BAND):
         members = pixels[:, pixels[0] // BAND == band].astype(np.int16)
-        if members.shape[1] > 0.002 * pixels.shape[1]:
+        if members.shape[1] > 0.005 * pixels.shape[1]:
             colour = np.median(members, axis=1)
             # Colour flow may outnumber the tissue at some brightness, but a tinted scan has no grey at all.
             if np.mean(np.abs(members[1:] - NEUTRAL).max(axis=0) <= 2) > 0.2:
                 colour[1:] = NEUTRAL
             colours.append(colour)
     luma, blue, red = np.transpose(colours)
+    if np.median(np.hypot(blue - NEUTRAL, red - NEUTRAL)) <= 2:
+        return Tint(np.full((2, 256), NEUTRAL, np.int16), 1.0)
     chroma = np.rint([np.interp(np.arange(256), luma, part) for part in (blue, red)]).astype(np.int16)
     blue, red = blue[-1] - NEUTRAL, red[-1] - NEUTRAL
     excess = max(1.402 * red, -0.344 * blue - 0.714 * red, 1.772 * blue)  # BT.601: a channel over luma.

@@ -12,7 +12,7 @@ from pydicom import Dataset
 from workbench.errors import InputError
 from workbench.io.clip import Clip
 from workbench.io.dicom_layout import layout_of
-from workbench.io.dicom_pixels import open_pixels, to_image
+from workbench.io.dicom_pixels import open_pixels, painter
 
 # Screen captures of a scanner are filed as "other" or "secondary capture".
 MODALITIES = ("US", "OT", "SC")
@@ -30,8 +30,7 @@ def open_dicom(path: Path) -> Clip:
 
     def frames(indices: Sequence[int]) -> Iterator[Image.Image]:
         with _damage_reported():
-            for frame in samples(indices):
-                yield to_image(frame, dataset)
+            yield from map(painter(dataset), samples(indices))
 
     return Clip(count, frames, layout, times_s, notes)
 

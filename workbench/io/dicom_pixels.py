@@ -77,17 +77,34 @@ def _uncompressed(path: Path, dataset: Dataset) -> tuple[int, Samples]:
     return count, lambda indices: iter_pixels(source, indices=indices, raw=True, number_of_frames=count)
 
 
-def to_image(samples: np.ndarray, dataset: Dataset) -> Image.Image:
-    """One frame of stored values as the screen showed it."""
+def painter(dataset: Dataset) -> Callable[[np.ndarray], Image.Image]:
+    """A function from one frame of stored values to the picture that the screen showed."""
     interpretation = dataset.PhotometricInterpretation
     if interpretation == "PALETTE COLOR":
-        colours = apply_color_lut(samples, dataset)[..., :3]
-        return Image.fromarray(_to_bytes(colours, dataset.RedPaletteColorLookupTableDescriptor[2]))
-    pixels = _to_bytes(samples, dataset.BitsStored)
-    if pixels.ndim == 2:
-        return Image.fromarray(255 - pixels if interpretation == "MONOCHROME1" else pixels)
-    mode = "YCbCr" if _is_luma_and_chroma(pixels) else "RGB"
-    return Image.frombytes(mode, (pixels.shape[1], pixels.shape[0]), pixels.tobytes())
+        palette = _palette(dataset)
+        return lambda samples: Image.fromarray(palette.take(samples, axis=0, mode="clip"))
+
+    def paint(samples: np.ndarray) -> Image.Image:
+        pixels = _to_bytes(samples, dataset.BitsStored)
+        if pixels.ndim == 2:
+            return Image.fromarray(255 - pixels if interpretation == "MONOCHROME1" else pixels)
+        mode = "YCbCr" if _is_luma_and_chroma(pixels) else "RGB"
+        return Image.frombytes(mode, (pixels.shape[1], pixels.shape[0]), pixels.tobytes())
+
+    return paint
+
+
+def _palette(dataset: Dataset) -> np.ndarray:
+    """uint8 (stored values, 3)."""
+    colours = apply_color_lut(np.arange(2**dataset.BitsStored), dataset)[:, :3]
+    # pydicom reads a plain table as little-endian whatever the file's byte order.
+    if (
+        not dataset.file_meta.TransferSyntaxUID.is_little_endian
+        and "RedPaletteColorLookupTableData" in dataset
+    ):
+        colours = colours.byteswap()
+    # Tables declared as 16-bit often hold 8-bit entries.
+    return _to_bytes(colours, 16 if colours.max() > 255 else 8)
 
 
 def _to_bytes(values: np.ndarray, bits: int) -> np.ndarray:
