@@ -26,6 +26,8 @@ class Footprint:
     """bool: everything that is thick and textured like tissue, even if it stands still and apart."""
     brightness: np.ndarray
     """How bright each cell gets, from 0 for the background to 1 for the brightest tissue."""
+    frame: np.ndarray
+    """One frame, in grey levels."""
     black: float
     """Grey level of the background."""
     cell: tuple[float, float]
@@ -44,9 +46,10 @@ def find_footprint(frames: np.ndarray, aspect: float = 1.0) -> Footprint:
     rows, columns = frames.shape[1:]
     zoom = SIDE / np.sqrt(rows * columns * aspect)
     size = round(columns * aspect * zoom), round(rows * zoom)
-    small = np.stack(
+    small = np.array(
         [Image.fromarray(frame).convert("F").resize(size, Image.Resampling.BILINEAR) for frame in frames]
     )
+    middle_frame = small[len(small) // 2].copy()
     # Leaving out the extremes drops what only passes by, such as an ECG's cursor.
     small.sort(axis=0)
     spare = len(small) // 8
@@ -77,7 +80,9 @@ def find_footprint(frames: np.ndarray, aspect: float = 1.0) -> Footprint:
     is_lit = (high > black + faint) & (brightness > 0.12 * ndimage.maximum_filter(brightness, 5))
     patches = ndimage.binary_opening(is_lit & (is_varied | (brightness > 0.8)), STROKE)
     echoes = _main_parts(patches, core)
-    return Footprint(echoes, patches, brightness, black, (rows / size[1], columns / size[0]), aspect)
+    return Footprint(
+        echoes, patches, brightness, middle_frame, black, (rows / size[1], columns / size[0]), aspect
+    )
 
 
 def _background(high: np.ndarray, liveliness: np.ndarray, core: np.ndarray) -> tuple[float, float]:
@@ -97,5 +102,6 @@ def _main_parts(patches: np.ndarray, core: np.ndarray) -> np.ndarray:
         raise InputError(NO_SECTOR)
     main = labels == lively_area.argmax()
     # A dark cavity can part the walls above it from those below; a picture to one side is something else.
-    overlaps = np.bincount(labels[:, main.any(axis=0)].ravel(), minlength=count + 1) > 0
+    left, right = np.percentile(np.nonzero(main)[1], [5, 95]).astype(int)
+    overlaps = np.bincount(labels[:, left:right].ravel(), minlength=count + 1) > 0
     return (overlaps & (lively_area > 0.01 * lively_area.max()))[labels]

@@ -34,7 +34,12 @@ def find_lettering(frames: np.ndarray, inside: np.ndarray, black: float, stroke:
     ridge = _ridge(usual, reach)
     # Echoes are smeared sideways, so nothing in them is as narrow as the upright strokes of letters.
     uprights = (ridge > 25 + 3 * np.percentile(np.append(speckle, 0), 90)) & (motion < ridge) & inside
+    uprights &= ndimage.white_tophat(usual, (1, stroke)) > 0.4 * ridge  # The foot of a step is no stroke.
     marks |= ndimage.grey_closing(uprights, (1, 3 * stroke))
+
+    # Speckle passes these tests by chance, a pixel or two at a time.
+    labels, _ = ndimage.label(marks & inside, np.ones((3, 3)))
+    marks &= inside & (np.bincount(labels.ravel()) > 3)[labels]
 
     if len(frames) > 1:
         marks |= _badges((motion < 12) & (low > black + 30) & inside, edge > 60, inside, reach)

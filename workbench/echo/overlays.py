@@ -89,6 +89,7 @@ def _widen(mask: np.ndarray, size: int) -> np.ndarray:
 
 def _scanned_box(sector: Sector, footprint: Footprint, shape: tuple[int, ...]) -> tuple[slice, ...]:
     """The rows and columns with echoes. Screens cut a sector along those, and may put text beyond the cut."""
-    patches = Image.fromarray(footprint.patches).resize((shape[1], shape[0]), Image.Resampling.NEAREST)
+    in_line = footprint.patches & footprint.echoes.any(axis=0)
+    patches = Image.fromarray(in_line).resize((shape[1], shape[0]), Image.Resampling.NEAREST)
     tissue = np.asarray(patches) & sector_mask(sector, shape)
     return ndimage.find_objects(tissue.astype(np.uint8))[0]

@@ -25,7 +25,7 @@ class Resampler:
         return (self._matrix @ image.astype(np.float32).ravel()).reshape(DEPTHS, LINES)
 
     def filling(self, image: np.ndarray, hidden: np.ndarray) -> np.ndarray:
-        """Like a call, but no `hidden` pixel counts: the cells under them are filled from their surroundings."""
+        """Like a call, but the cells under `hidden` pixels are filled from their surroundings."""
         if not hidden.any():
             return self(image)
         total, weight = self(image * ~hidden), self(~hidden)

@@ -40,7 +40,7 @@ class _Window:
         """uint8 (3, rows, columns): luma, blue chroma, red chroma."""
         if image.size != self.size:
             raise InputError("the frames change size part of the way through")
-        return np.stack(image.reduce(self.factor, self.box).convert("YCbCr").split())
+        return np.array(image.reduce(self.factor, self.box).convert("YCbCr").split())
 
     def from_file(self, point: tuple[float, float]) -> tuple[float, float]:
         row, column = (point - self.origin) / self.factor

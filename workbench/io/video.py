@@ -13,7 +13,7 @@ from PIL import Image
 from workbench.errors import InputError
 from workbench.io.clip import Clip, Layout
 
-# FFmpeg goes by content, and would otherwise play a text file or follow a playlist that is named like a video.
+# FFmpeg goes by content, and would otherwise play a text file or a playlist that is named like a video.
 CONTAINERS = "avi,gif,mov,matroska,asf,mpeg,mpegts"
 
 
