@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from workbench.echo.sector import DEPTHS, LINES, Sector
+
+sectors = st.builds(
+    Sector,
+    apex=st.tuples(st.floats(-100, 100), st.floats(0, 500)),
+    angles=st.tuples(st.floats(-1, -0.1), st.floats(0.1, 1)),
+    radii=st.tuples(st.floats(0, 100), st.floats(150, 600)),
+    aspect=st.floats(0.5, 2),
+)
+
+
+@given(sectors, st.floats(0, DEPTHS - 1), st.floats(0, LINES - 1))
+def test_pixels_and_grid_are_inverses(sector, depth, line):
+    assert sector.from_pixels(*sector.to_pixels(depth, line)) == pytest.approx((depth, line), abs=1e-6)
+
+
+@given(sectors)
+def test_the_grid_ends_on_the_sector_edges(sector):
+    for edge, radius, angle in zip((-0.5, 255.5), sector.radii, sector.angles, strict=True):
+        expected = radius * np.cos(angle), radius * np.sin(angle)
+        assert sector.to_plane(edge, edge) == pytest.approx(expected, abs=1e-9)
+
+
+def test_wide_pixels_take_fewer_columns():
+    sector = Sector(apex=(10, 100), angles=(-np.pi / 6, np.pi / 6), radii=(0, 200), aspect=2)
+    assert sector.to_pixels(255.5, -0.5) == pytest.approx((10 + 100 * np.sqrt(3), 50))
