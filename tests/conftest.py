@@ -1,8 +1,14 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
+from scipy.ndimage import map_coordinates
+
+from sample_data.echo import simulate
+from tests.io.writers import burn, region, text_mask, write_dicom
+from workbench import measure
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -14,3 +20,29 @@ def real_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("LINEWISE_TEST_DATA does not name the folder of public clips")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def clip():
+    """A simulated patient with exact landmarks: 2.3 s at 30 frames a second."""
+    return simulate(900, frames=70, fps=30)
+
+
+@pytest.fixture(scope="session")
+def finished_run(clip):
+    return measure(clip.recording, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def clip_file(clip, tmp_path_factory):
+    """The first 12 frames as a calibrated DICOM file that names its patient, in header, pixels and name."""
+    recording = clip.recording
+    frames = np.stack([on_screen(frame, recording) for frame in recording.frames[:12]])
+    frames = burn(frames, text_mask(recording.shape, "Doe Jane", 4, 4, 16))
+    rows, columns = recording.shape
+    path = tmp_path_factory.mktemp("clips") / "Doe Jane é.dcm"
+    return write_dicom(path, frames, [region((0, 0, columns - 1, rows - 1))], FrameTime=33.333)
+
+
+def on_screen(frame, recording):
+    return map_coordinates(frame, recording.sector.from_pixels(*np.indices(recording.shape)), order=1)

@@ -1,10 +1,11 @@
 """A fully sampled sequence: what every reader returns and what the loop scans."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from workbench.echo.sector import Sector
+from workbench.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,3 +41,18 @@ class Recording:
     def unit_per_pixel(self) -> float:
         """The height of an input pixel in `unit`."""
         return 1.0 if self.cm_per_pixel is None else self.cm_per_pixel[0]
+
+    def calibrated(self, cm_per_pixel: float | None = None, fps: float | None = None) -> "Recording":
+        """With the user's own scale (a pixel's height) or acquisition rate in place of the file's."""
+        for name, value in (("cm per pixel", cm_per_pixel), ("fps", fps)):
+            if value is not None and not 0 < value < np.inf:
+                raise InputError(f"{name} must be a positive number, not {value}")
+        result = self
+        if cm_per_pixel is not None:
+            scale = (cm_per_pixel, cm_per_pixel * self.sector.aspect)
+            note = f"The user set the scale to {cm_per_pixel:.4g} cm a pixel."
+            result = replace(result, cm_per_pixel=scale, notes=(*result.notes, note))
+        if fps is not None:
+            note = f"The user set the rate to {fps:g} frames a second."
+            result = replace(result, times_s=np.arange(len(self.frames)) / fps, notes=(*result.notes, note))
+        return result

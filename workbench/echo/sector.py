@@ -27,7 +27,7 @@ class Sector:
     """Pixel width over pixel height."""
 
     def to_plane(self, depth: Any, line: Any, xp: ModuleType = np) -> tuple[Any, Any]:
-        """Grid coordinates to (down, right) from the apex in pixel heights; differentiable with `xp=torch`."""
+        """Grid coordinates to (down, right) from the apex in pixel heights; `xp=torch` differentiates."""
         radius = self.radii[0] + (depth + 0.5) * ((self.radii[1] - self.radii[0]) / DEPTHS)
         angle = self.angles[0] + (line + 0.5) * ((self.angles[1] - self.angles[0]) / LINES)
         return radius * xp.cos(angle), radius * xp.sin(angle)

@@ -1,8 +1,11 @@
 """Read an ultrasound file into a `Recording`. Each reader imports its library only when it is called."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+import numpy as np
 
 from workbench.errors import InputError
 from workbench.io.clip import Clip
@@ -27,11 +30,24 @@ def read(path: str | Path, limit: int | None = None) -> Recording:
     path = Path(path)
     if limit is not None and limit < 1:
         raise InputError(f"{path}: the frame limit must be at least 1, not {limit}")
+    with opened(path) as clip:
+        return to_recording(clip, limit)
+
+
+def read_screen(path: Path) -> np.ndarray:
+    """uint8 (rows, columns, 3): the middle frame as the scanner showed it. It may name the patient."""
+    with opened(path) as clip:
+        return np.asarray(next(clip.frames([clip.count // 2])).convert("RGB"))
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Clip]:
+    """The undecoded clip; errors raised while it is in use are given the file's name."""
     try:
         with warnings.catch_warnings():
             # Vendors' files break the standard in many harmless ways; what matters goes in the notes.
             warnings.filterwarnings("ignore", module="pydicom|PIL")
-            return to_recording(_reader_for(path)(path), limit)
+            yield _reader_for(path)(path)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except OSError as error:

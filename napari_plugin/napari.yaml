@@ -1,0 +1,27 @@
+name: napari-linewise
+display_name: Linewise
+visibility: public
+categories: ["Acquisition", "Measurement"]
+contributions:
+  commands:
+    - id: napari-linewise.get_reader
+      title: Open an ultrasound clip or a saved run
+      python_name: napari_plugin.readers:get_reader
+    - id: napari-linewise.echo_sample
+      title: Simulate a long-axis echo
+      python_name: napari_plugin.readers:echo_sample_layers
+    - id: napari-linewise.workbench
+      title: Open the workbench
+      python_name: napari_plugin.workbench_widget:Workbench
+  readers:
+    # DICOM files often have no extension, or a UID for a name; the reader declines what it does not know.
+    - command: napari-linewise.get_reader
+      filename_patterns: ["*"]
+      accepts_directories: true
+  sample_data:
+    - command: napari-linewise.echo_sample
+      key: echo
+      display_name: Simulated echo (parasternal long axis)
+  widgets:
+    - command: napari-linewise.workbench
+      display_name: Workbench

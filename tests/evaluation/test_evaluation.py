@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+
+from workbench import Settings, measure, summarise
+from workbench.evaluation.calibration import quantile_regression
+from workbench.evaluation.real import clip_paths
+from workbench.evaluation.simulated import compare_policies
+
+
+def test_quantile_regression_recovers_a_known_law():
+    rng = np.random.default_rng(0)
+    x = rng.random(3000)
+    values = 2 * x + rng.random(3000)
+    assert quantile_regression(np.c_[np.ones(3000), x], values, 0.9) == pytest.approx([0.9, 2], abs=0.04)
+
+
+def test_tbig_beats_gig_and_random_on_simulated_patients():
+    rows = compare_policies(["tbig", "gig", "random"], range(910, 914), Settings(frames=30))
+    tbig, gig, random = (row["error, all frames"] for row in rows)
+    assert tbig < 0.07
+    assert tbig < min(gig, random)
+
+
+@pytest.fixture(scope="module")
+def real_runs(real_data):
+    return {path.name: measure(path) for path in clip_paths(real_data, "plax")}
+
+
+def test_every_real_long_axis_clip_runs_unaided(real_runs):
+    assert len(real_runs) == 10
+    for name, run in real_runs.items():
+        assert (run.lines.sum(axis=1) == 5).all()
+        assert summarise(run)["reliable"] or name == "pocus_dropout.gif", name
+    assert np.concatenate([run.trace().reliable for run in real_runs.values()]).mean() >= 0.85
+
+
+def test_toshiba_agrees_with_its_known_values(real_runs):
+    run = real_runs["toshiba.dcm"]
+    trace = run.trace()
+    assert run.recording.unit == "cm"
+    assert 4.0 <= np.nanmax(trace.reference) <= 5.3
+    assert 2.2 <= np.nanmin(trace.reference) <= 3.4
+    assert abs(np.nanargmin(trace.reference[:32]) - 11) <= 3
+    assert abs(32 + np.nanargmin(trace.reference[32:]) - 44) <= 3
+    assert trace.mae < 0.5 * trace.constant_mae
+
+
+@pytest.mark.parametrize(("name", "bpm"), [("toshiba.dcm", 56), ("takotsubo.mp4", 76)])
+def test_heart_rate_on_real_clips(real_runs, name, bpm):
+    assert summarise(real_runs[name])["heart_rate_bpm"] == pytest.approx(bpm, rel=0.05)
+
+
+def test_frames_where_the_ventricle_vanishes_are_flagged(real_runs):
+    assert not real_runs["pocus_dropout.gif"].trace().reliable[[0, 1, 2, 22, 23, 24]].any()
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["acuson_apical.dcm", "echopedia_a4c.mp4", "hp_psax.dcm", "toshiba_psax.dcm", "toshiba_colour_plax.dcm"],
+)
+def test_other_real_views_give_no_reliable_frame(real_data, name):
+    assert not measure(real_data / "echo" / "other" / name, frames=40).trace().reliable.any()

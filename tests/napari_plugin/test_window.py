@@ -1,0 +1,247 @@
+import os
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+from napari.utils.notifications import notification_manager
+from npe2 import PluginManifest
+from npe2.manifest.utils import import_python_name
+from PIL import Image
+from qtpy.QtCore import QTimer
+
+from napari_plugin.launch import replay_when_scanned
+from tests.io.writers import fan_clip, write_gif
+from workbench import load_run, loop, measure, save_run
+
+WAIT_MS = 90_000
+
+
+@pytest.fixture
+def viewer(make_napari_viewer, npe2pm):
+    npe2pm.register(PluginManifest.from_distribution("napari-linewise"))
+    return make_napari_viewer(show=True)
+
+
+@pytest.fixture
+def bench(viewer):
+    _, workbench = viewer.window.add_plugin_dock_widget("napari-linewise", "Workbench")
+    yield workbench
+    workbench.controller.close()
+
+
+@pytest.fixture
+def loaded(viewer, bench, clip_file, qtbot):
+    viewer.open(clip_file, plugin="napari-linewise")
+    qtbot.waitUntil(lambda: bench.controller.source is not None)
+    return bench
+
+
+@pytest.fixture
+def settle(qtbot):
+    return lambda bench: qtbot.waitUntil(lambda: not bench.busy, timeout=WAIT_MS)
+
+
+@pytest.fixture
+def step_to(qtbot):
+    def step(bench, frames):
+        for _ in range(frames - len(bench.controller.run.steps)):
+            bench.panel.step.native.click()
+        qtbot.waitUntil(lambda: bench.panel.status.value.startswith(f"Scanned {frames} "), timeout=WAIT_MS)
+
+    return step
+
+
+def test_every_manifest_command_imports():
+    commands = PluginManifest.from_distribution("napari-linewise").contributions.commands
+    assert [callable(import_python_name(command.python_name)) for command in commands] == [True] * 3
+
+
+def test_the_sample_in_the_file_menu_opens_the_workbench(viewer, qtbot):
+    viewer.open_sample("napari-linewise", "echo")
+    qtbot.waitUntil(lambda: "Posterior mean" in viewer.layers)
+    assert viewer.dims.nsteps[0] == 120
+
+
+def test_the_window_agrees_with_the_api_and_shows_every_overlay(viewer, loaded, clip_file, settle):
+    loaded.panel.form.lines.value, loaded.panel.form.seed.value = 7, 3
+    loaded.panel.run.native.click()
+    settle(loaded)
+    expected = measure(clip_file, lines=7, seed=3).trace()
+    np.testing.assert_allclose(
+        loaded.results.trace.estimate.yData, expected.trusted(expected.estimate), atol=2e-3
+    )
+    np.testing.assert_allclose(loaded.results.trace.reference.yData, expected.reference, atol=2e-3)
+    band = loaded.results.trace.band.path().boundingRect()
+    assert band.top() == pytest.approx(np.nanmin(expected.trusted(expected.low)), abs=0.01)
+
+    assert loaded.controller.frame == 11
+    for name in ("Full scan", "Posterior samples", "Posterior mean", "Uncertainty", "Saliency"):
+        assert viewer.layers[name].data[11].max() > 0.2 * viewer.layers[name].contrast_limits[1]
+    assert len(viewer.layers["Chosen lines"].data) == 7
+    calipers = viewer.layers["Calipers"]
+    assert np.hypot(*calipers.data[0, 1] * calipers.scale) == pytest.approx(expected.reference[11], abs=0.01)
+
+    viewer.dims.set_current_step(0, 4)
+    assert loaded.results.trace.cursor_line.value() == pytest.approx(4 / 30, abs=1e-3)
+    loaded.results.trace.cursor_line.setValue(0.3)
+    loaded.results.trace.cursor_line.sigDragged.emit(loaded.results.trace.cursor_line)
+    assert viewer.dims.current_step[0] == 9
+
+
+def test_step_pause_tune_and_stop(loaded, qtbot, settle, step_to):
+    step_to(loaded, 2)
+    loaded.panel.form.lines.value = 9
+    loaded.panel.run.native.click()
+    loaded.controller.pause()
+    qtbot.wait(700)
+    assert len(loaded.controller.run.steps) <= 3
+    step_to(loaded, 4)
+    loaded.panel.stop.native.click()
+    settle(loaded)
+    assert loaded.controller.run.lines.sum(axis=1).tolist() == [5, 5, 9, 9]
+    assert "Stopped after 4 of 12" in loaded.panel.status.value
+
+
+def test_the_window_keeps_ticking_while_a_frame_is_computed(loaded, qtbot, monkeypatch, settle):
+    ticked, seen = threading.Event(), []
+
+    def waits_for_the_window(*arguments, scan=loop.scan):
+        seen.append(ticked.wait(30))
+        yield from scan(*arguments)
+
+    monkeypatch.setattr(loop, "scan", waits_for_the_window)
+    loaded.controller.start()
+    QTimer.singleShot(100, ticked.set)
+    settle(loaded)
+    assert seen == [True]
+
+
+def test_a_failure_keeps_the_finished_frames_and_the_next_run_works(loaded, monkeypatch, settle):
+    def out_of_memory(*arguments, scan=loop.scan):
+        yield next(scan(*arguments))
+        raise RuntimeError("out of memory")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(loop, "scan", out_of_memory)
+        loaded.controller.start()
+        settle(loaded)
+    assert len(loaded.controller.run.steps) == 1
+    assert "out of memory" in notification_manager.records[-1].message
+    loaded.controller.start()
+    settle(loaded)
+    assert len(loaded.controller.run.steps) == 12
+
+
+def test_renaming_and_deleting_layers_during_a_run(viewer, loaded, settle, step_to):
+    step_to(loaded, 1)
+    viewer.layers["Full scan"].name = "Mine"
+    viewer.layers.remove("Saliency")
+    step_to(loaded, 2)
+    assert "Saliency" not in viewer.layers
+    viewer.layers.clear()
+    settle(loaded)
+    assert (len(viewer.layers), len(loaded.controller.run.steps)) == (0, 2)
+
+
+@pytest.mark.parametrize("way", ["drop", "button"])
+def test_a_bad_file_is_a_notification_and_loses_nothing(
+    viewer, loaded, tmp_path, settle, step_to, qtbot, way
+):
+    step_to(loaded, 1)
+    (bad := tmp_path / "empty.dcm").touch()
+    viewer.open(bad, plugin="napari-linewise") if way == "drop" else loaded.open(bad)
+    qtbot.waitUntil(
+        lambda: any(r.message == f"{bad}: the file is empty" for r in notification_manager.records)
+    )
+    assert len(loaded.controller.run.steps) == 1
+
+
+def test_save_and_reopen(viewer, loaded, tmp_path, settle, step_to, qtbot):
+    step_to(loaded, 3)
+    loaded.controller.stop()
+    loaded.save(tmp_path)
+    settle(loaded)
+    before, count = viewer.layers["Posterior mean"].data[2], len(viewer.layers)
+    viewer.open(tmp_path, plugin="napari-linewise")
+    qtbot.waitUntil(lambda: loaded.controller.source.saved is not None)
+    np.testing.assert_array_equal(viewer.layers["Posterior mean"].data[2], before)
+    assert (len(viewer.layers), len(load_run(tmp_path).steps)) == (count, 3)
+
+
+def test_dragged_calipers_are_tracked(viewer, loaded, settle, step_to):
+    step_to(loaded, 3)
+    loaded.panel.calipers.native.click()
+    points = viewer.layers["Your calipers"]
+    points.data = points.data[1:3] + np.array([[0, 0], [9, 0]])
+    placed = np.hypot(*np.diff(points.data, axis=0)[0] * points.scale)
+    loaded.controller.start()
+    settle(loaded)
+    run = loaded.controller.run
+    assert (len(run.steps), run.lines[2].sum()) == (12, 256)
+    assert run.steps[2].estimate[0] == pytest.approx(placed, rel=0.02)
+    loaded.panel.calipers.native.click()
+    assert loaded.panel.settings.task == "lvid"
+
+
+def test_a_line_on_the_depth_marks_gives_a_scale(bench, tmp_path, settle, qtbot):
+    bench.open(write_gif(tmp_path / "clip.gif", fan_clip(count=3)))
+    settle(bench)
+    bench.panel.calibrate.native.click()
+    settle(bench)
+    bench.calibration.length.setValue(4.5)
+    bench.calibration.accept()
+    settle(bench)
+    assert bench.controller.run.recording.cm_per_pixel == pytest.approx((4.5 / 90, 4.5 / 90))
+    assert bench.panel.reading.value.startswith("Unreliable")
+    assert not bench.results.trace.unreliable.path().isEmpty()
+    assert "Place calipers" in bench.panel.status.value
+
+
+def test_the_sample_plays_on_after_its_scan(loaded, qtbot, settle):
+    loaded.controller.start()
+    replay_when_scanned(loaded)
+    settle(loaded)
+    qtbot.waitUntil(lambda: 0 < loaded.controller.frame < 11, timeout=WAIT_MS)
+
+
+def python(script, *arguments, **options):
+    command = [sys.executable, "-c", script, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=180, **options)
+
+
+MAIN = "from napari_plugin.cli import main; main()"
+
+
+def test_view_saves_a_screenshot_of_a_saved_run(finished_run, tmp_path):
+    save_run(finished_run, tmp_path / "run")
+    result = python(MAIN, "view", tmp_path / "run", "--screenshot", tmp_path / "window.png")
+    assert result.returncode == 0, result.stderr
+    pixels = np.asarray(Image.open(tmp_path / "window.png").convert("RGB"), int)
+    orange = np.abs(pixels - (230, 159, 0)).max(axis=-1) < 40
+    assert orange[: len(pixels) // 2].sum() > 100
+
+
+def test_closing_the_window_during_a_run_ends_the_process():
+    script = """
+import napari, napari_plugin.launch as launch
+from qtpy.QtCore import QTimer
+def close_when_scanning(workbench):
+    timer = QTimer(workbench)
+    timer.timeout.connect(lambda: workbench.controller.run.steps and (print("closing"), napari.current_viewer().close()))
+    timer.start(20)
+launch.replay_when_scanned = close_when_scanning
+"""
+    result = python(script + MAIN)
+    assert (result.returncode, result.stdout.strip()) == (0, "closing"), result.stderr
+    assert "Traceback" not in result.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can lack a display")
+def test_without_a_display_the_error_is_one_line(clip_file):
+    headless = {
+        k: v for k, v in os.environ.items() if k not in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    }
+    result = python(MAIN, "view", clip_file, env=headless)
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)

@@ -1,0 +1,5 @@
+"""`python -m workbench`: every command that needs no window."""
+
+from workbench.cli import main
+
+main()

@@ -1,0 +1,27 @@
+"""The command line. Commands import torch when they run, so that help and errors come at once."""
+
+import sys
+
+import typer
+
+from workbench.cli import clips, evaluate, train
+from workbench.errors import InputError
+
+app = typer.Typer(
+    help="Which scan lines are worth acquiring? Research software, not a medical device.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(clips.info)
+app.command()(clips.run)
+app.command()(evaluate.bench)
+app.add_typer(train.app, name="train")
+app.add_typer(evaluate.app, name="evaluate")
+
+
+def main() -> None:
+    try:
+        app(prog_name="linewise")
+    except InputError as error:
+        typer.echo(f"linewise: {error}", err=True)
+        sys.exit(2)

@@ -1,0 +1,112 @@
+"""`linewise evaluate` and `linewise bench`: the commands behind the figures in the docs."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from workbench import Settings
+from workbench.cli.options import with_settings
+from workbench.settings import POLICIES
+
+app = typer.Typer(help="Measure accuracy; each command prints Markdown tables.", no_args_is_help=True)
+
+Data = Annotated[Path, typer.Argument(help="The folder of public clips that holds echo/plax and echo/other.")]
+
+
+def _print_table(rows: Iterable[dict]) -> None:
+    """A row is printed as soon as it is measured."""
+    for number, row in enumerate(rows):
+        if number == 0:
+            typer.echo(f"| {' | '.join(row)} |\n{'|---' * len(row)}|")
+        cells = (
+            f"{cell:.3g}" if isinstance(cell, float) else "-" if cell is None else str(cell)
+            for cell in row.values()
+        )
+        typer.echo(f"| {' | '.join(cells)} |")
+    typer.echo()
+
+
+@app.command()
+@with_settings
+def simulated(
+    settings: Settings,
+    clips: Annotated[int, typer.Option(min=1)] = 20,
+    first_seed: Annotated[int, typer.Option(min=0, help="Settings were tuned on seeds from 2000.")] = 1000,
+    policies: Annotated[str, typer.Option(help="Separated by commas; used in place of --policy.")] = ",".join(
+        POLICIES
+    ),
+) -> None:
+    """Compare policies on simulated patients."""
+    from workbench.evaluation.simulated import compare_policies
+
+    _print_table(compare_policies(policies.split(","), range(first_seed, first_seed + clips), settings))
+
+
+@app.command()
+@with_settings
+def real(data: Data, settings: Settings) -> None:
+    """Score the full scan against the labels, the estimate against the full scan, and the other views."""
+    from workbench.evaluation import real
+
+    clips = real.read_clips(data, "plax")
+    _print_table(real.against_labels(clips, settings))
+    _print_table(real.tracking(clips | real.read_clips(data, "other"), settings))
+
+
+@app.command()
+def robustness(data: Data) -> None:
+    """How far the full-scan LVID moves when a clip is resized, mirrored, recompressed or changed in tone."""
+    from workbench.evaluation.robustness import changes
+
+    _print_table(changes(data))
+
+
+@app.command()
+def bands(
+    data: Data,
+    out: Annotated[
+        Path, typer.Option(help="The file to write; the shipped one is workbench/echo/bands.json.")
+    ],
+    clips: Annotated[int, typer.Option(min=11, help="Simulated clips for each task.")] = 66,
+) -> None:
+    """Fit the 90% band, and report its coverage on real patients left out of the fit."""
+    from workbench.evaluation.calibration import RealCalibration, fit_simulated
+    from workbench.evaluation.real import labelled_calipers, read_clips
+
+    recordings, fitted = read_clips(data, "plax"), {}
+    trials = [
+        Settings(lines=1),
+        Settings(lines=3),
+        Settings(lines=5),
+        Settings(samples=1),
+        Settings(lines=20),
+    ]
+    for model in ("landmarks", "calipers"):
+        coefficients = fit_simulated(model, clips, frames=32)
+        runs = [
+            (name, recording, replace(trial, **labelled_calipers(name)) if model == "calipers" else trial)
+            for trial in (trials if model == "landmarks" else trials[:3])
+            for name, recording in recordings.items()
+        ]
+        calibration = RealCalibration(coefficients, runs)
+        _print_table({"task": model, **row} for row in calibration.held_out_coverage())
+        coefficients[:, 0] += calibration.log_scale()
+        fitted[model] = coefficients.round(4).tolist()
+    out.write_text(json.dumps({"version": 1, "coefficients": fitted}) + "\n")
+
+
+@with_settings
+def bench(
+    settings: Settings,
+    path: Annotated[
+        Path | None, typer.Argument(metavar="[INPUT]", help="A clip; a simulated one if left out.")
+    ] = None,
+) -> None:
+    """Time reading, the loop and saving on this machine, and show the peak memory."""
+    from workbench.evaluation.bench import timings
+
+    _print_table(timings(path, settings))

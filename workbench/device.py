@@ -1,0 +1,18 @@
+"""Which processor runs the networks."""
+
+import torch
+
+from workbench.errors import InputError
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    """ "auto" takes CUDA, then MPS, then the CPU; any other name is torch's."""
+    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if name == "auto":
+        name = next(kind for kind, present in available.items() if present)
+    kind, _, index = name.partition(":")
+    count = torch.cuda.device_count() if kind == "cuda" else 1
+    if not available.get(kind) or index not in ("", *map(str, range(count))):
+        present = ", ".join(kind for kind, present in available.items() if present)
+        raise InputError(f"device {name!r} is not available; this machine has: {present}")
+    return torch.device(name)

@@ -1,0 +1,51 @@
+"""The 90% band: a quantile regression of the error on cues that need only the acquired lines."""
+
+import json
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from workbench.echo.sector import LINES
+from workbench.step import Step
+
+LEVEL = 0.9
+HISTORY = 6
+"""How many steps, the current one included, the cues look at."""
+CALIBRATION = Path(__file__).with_name("bands.json")
+
+
+def cues(recent: Sequence[Step]) -> np.ndarray:
+    """(measures, cues) for the last of `recent`; none depends on the unit."""
+    step = recent[-1]
+    estimates = np.array([earlier.estimate for earlier in recent])
+    change = np.abs(np.diff(estimates, axis=0)).mean(axis=0) / step.estimate if len(recent) > 1 else 0.1
+    acquired = int(step.lines.sum())
+    columns = (
+        1.0,
+        np.log(step.blur / step.estimate + 0.01),
+        np.log(change + 0.005),
+        np.log(step.noise + 0.01),
+        np.log(acquired),
+        np.log(1.002 - acquired / LINES),
+        1 / step.settings.samples,
+        1 / len(recent),
+    )
+    return np.stack(np.broadcast_arrays(*columns), axis=-1)
+
+
+def band_model(step: Step) -> str:
+    """The tracker's errors and the landmark model's follow different laws."""
+    return "calipers" if step.settings.calipers else "landmarks"
+
+
+@cache
+def _coefficients() -> dict[str, list[list[float]]]:
+    return json.loads(CALIBRATION.read_text())["coefficients"]
+
+
+def margin(recent: Sequence[Step]) -> np.ndarray:
+    """(measures,) half the width of the band around the last step's estimate."""
+    step = recent[-1]
+    return step.estimate * np.exp((cues(recent) * _coefficients()[band_model(step)]).sum(axis=-1))

@@ -1,0 +1,100 @@
+"""Chamber quantities for each beat and on average, with 90% intervals."""
+
+from collections.abc import Callable
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import t as student
+
+from workbench.echo.bands import LEVEL
+from workbench.echo.beats import Beat, find_beats
+from workbench.run import Run
+from workbench.step import MEASURES
+
+
+class Value(NamedTuple):
+    value: float
+    low: float
+    high: float
+    unit: str
+
+
+class BeatTable(NamedTuple):
+    beats: list[Beat]
+    rows: list[dict[str, Value]]
+    """For each beat, the quantities that could be measured, by their key in QUANTITIES."""
+    average: dict[str, Value]
+
+
+QUANTITIES = {
+    "lvidd": "LVIDd",
+    "lvids": "LVIDs",
+    "ivsd": "IVSd",
+    "lvpwd": "LVPWd",
+    "fractional_shortening": "FS",
+    "teichholz_ef": "EF (Teichholz estimate)",
+    "lv_mass": "LV mass",
+}
+
+
+def fractional_shortening(lvidd: float, lvids: float) -> float:
+    """In %."""
+    return 100 * (lvidd - lvids) / lvidd
+
+
+def teichholz_ef(lvidd_cm: float, lvids_cm: float) -> float:
+    """In %."""
+    diastolic, systolic = (7 * diameter**3 / (2.4 + diameter) for diameter in (lvidd_cm, lvids_cm))
+    return 100 * (diastolic - systolic) / diastolic
+
+
+def lv_mass(ivsd_cm: float, lvidd_cm: float, lvpwd_cm: float) -> float:
+    """In grams."""
+    return 0.8 * 1.04 * ((ivsd_cm + lvidd_cm + lvpwd_cm) ** 3 - lvidd_cm**3) + 0.6
+
+
+def _derive(formula: Callable[..., float], unit: str, *inputs: Value) -> Value:
+    """Each input is moved to either end of its band in turn, and the effects add in quadrature."""
+    centre = [given.value for given in inputs]
+    value = formula(*centre)
+    effects = [
+        formula(*centre[:index], max(inputs[index][end], 1e-6), *centre[index + 1 :]) - value
+        for index, end in product(range(len(inputs)), (1, 2))
+    ]
+    down, up = (float(np.linalg.norm(side(effects, 0))) for side in (np.minimum, np.maximum))
+    return Value(value, max(value - down, 0.0), min(value + up, 100.0) if unit == "%" else value + up, unit)
+
+
+def _average(values: list[Value]) -> Value:
+    """A patient's errors repeat from beat to beat, so averaging is not taken to narrow the band."""
+    value, low, high = np.mean([given[:3] for given in values], axis=0).tolist()
+    if len(values) > 2:
+        scatter = np.std([given.value for given in values], ddof=1) / len(values) ** 0.5
+        reach = float(student.ppf((1 + LEVEL) / 2, len(values) - 1) * scatter)
+        low, high = min(low, value - reach), max(high, value + reach)
+    return Value(value, low, high, values[0].unit)
+
+
+def beat_table(run: Run) -> BeatTable:
+    """From the reliable frames of the estimate. Quantities that need centimetres are absent without them."""
+    traces = {measure: run.trace(measure) for measure in MEASURES}
+    unit = run.recording.unit
+    beats = find_beats(traces["lvid"].trusted(traces["lvid"].estimate), run.times_s)
+    rows = []
+    for diastole, systole in beats:
+        places = {"lvidd": diastole, "lvids": systole, "ivsd": diastole, "lvpwd": diastole}
+        row = {
+            key: Value(*(float(part[frame]) for part in (trace.estimate, trace.low, trace.high)), unit)
+            for key, frame in places.items()
+            if (trace := traces[key[:-1]]).reliable[frame]
+        }
+        row["fractional_shortening"] = _derive(fractional_shortening, "%", row["lvidd"], row["lvids"])
+        if unit == "cm":
+            row["teichholz_ef"] = _derive(teichholz_ef, "%", row["lvidd"], row["lvids"])
+            if "ivsd" in row:
+                row["lv_mass"] = _derive(lv_mass, "g", row["ivsd"], row["lvidd"], row["lvpwd"])
+        rows.append(row)
+    return BeatTable(
+        beats, rows, {key: _average([row[key] for row in rows]) for key in (rows[0] if rows else ())}
+    )

@@ -1,0 +1,54 @@
+"""Scan conversion for display: from the polar grid to the fan as a scanner shows it."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from workbench.echo.sector import DEPTHS, LINES
+from workbench.recording import Recording
+
+_CANVAS_HEIGHT = 420
+
+
+class Fan:
+    """A canvas of square pixels that just holds one recording's sector."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._sector = recording.sector
+        outline = np.stack(
+            self._sector.to_plane(np.array([[-0.5], [DEPTHS - 0.5]]), np.arange(LINES + 1) - 0.5), -1
+        )
+        self._corner, extent = outline.min(axis=(0, 1)), np.ptp(outline, axis=(0, 1))
+        self._pitch = float(max(extent[0], extent[1] / 2) / _CANVAS_HEIGHT)
+        self.shape = tuple(int(size) + 1 for size in extent / self._pitch)
+        self.unit_per_pixel = self._pitch * recording.unit_per_pixel
+
+        places = self.from_canvas(np.indices(self.shape).reshape(2, -1).T)
+        last = np.array([DEPTHS, LINES]) - 1
+        inside = np.flatnonzero(((places >= -0.5) & (places <= last + 0.5)).all(axis=1))
+        share, corner = np.modf(places[inside].clip(0, last - 1e-3))
+        steps = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])[:, None]
+        weights = np.where(steps, share, 1 - share).prod(axis=-1).astype(np.float32)
+        cells = (corner.astype(int) + steps) @ [LINES, 1]
+        # One sparse product a picture is what keeps the live overlays cheap.
+        self._bilinear = csr_array(
+            (weights.ravel(), (np.tile(inside, 4), cells.ravel())), shape=(len(places), DEPTHS * LINES)
+        )
+
+    def render(self, polar: np.ndarray) -> np.ndarray:
+        """(depths, lines) to float32 `shape`, zero outside the sector."""
+        return (self._bilinear @ polar.astype(np.float32).ravel()).reshape(self.shape)
+
+    def to_canvas(self, points: np.ndarray) -> np.ndarray:
+        """(..., 2) depth and line to row and column."""
+        plane = np.stack(self._sector.to_plane(points[..., 0], points[..., 1]), axis=-1)
+        return (plane - self._corner) / self._pitch
+
+    def from_canvas(self, pixels: np.ndarray) -> np.ndarray:
+        """The inverse of `to_canvas`."""
+        plane = pixels * self._pitch + self._corner
+        return np.stack(self._sector.from_plane(plane[..., 0], plane[..., 1]), axis=-1)
+
+    def rays(self, lines: np.ndarray) -> np.ndarray:
+        """bool (lines,) to (chosen, 2, 2): each chosen line's near and far end on the canvas."""
+        ends = np.broadcast_arrays(np.array([0, DEPTHS - 1]), np.flatnonzero(lines)[:, None])
+        return self.to_canvas(np.stack(ends, axis=-1))

@@ -1,0 +1,54 @@
+"""IVS, LVID and LVPW from the landmark model's heatmaps."""
+
+import torch
+
+from workbench.models.landmark_net import LandmarkNet, cell_centres, centre_of_mass, heatmaps
+from workbench.recording import Recording
+from workbench.step import MEASURES
+from workbench.task import Reading
+
+
+class Ruler:
+    """Turns caliper points on one recording's polar grid into lengths in its unit."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._sector, self._scale = recording.sector, recording.unit_per_pixel
+
+    def lengths(self, points: torch.Tensor) -> torch.Tensor:
+        """(..., 4, 2) depths and lines to (..., 3) in the order of MEASURES."""
+        plane = torch.stack(self._sector.to_plane(points[..., 0], points[..., 1], torch), dim=-1)
+        return self._scale * plane.diff(dim=-2).norm(dim=-1)[..., [1, 0, 2]]
+
+    def blur(self, points: torch.Tensor, covariances: torch.Tensor) -> torch.Tensor:
+        """(3,) standard deviation of each length, where the (4, 2) points have (4, 2, 2) covariances."""
+        nudges = torch.eye(8, device=points.device).reshape(8, 4, 2) / 2
+        slopes = (self.lengths(points + nudges) - self.lengths(points - nudges)).reshape(4, 2, 3)
+        return (slopes * (covariances @ slopes)).sum(dim=(0, 1)).clamp(min=0).sqrt()
+
+
+def covariance(maps: torch.Tensor, rows: torch.Tensor, columns: torch.Tensor) -> torch.Tensor:
+    """(points, 2, 2) covariance of maps (points, rows, columns) that each sum to one."""
+    cells = torch.cartesian_prod(rows, columns)
+    weights = maps.flatten(1)[..., None]
+    offsets = cells - (weights * cells).sum(dim=1, keepdim=True)
+    return (weights * offsets).mT @ offsets
+
+
+class LandmarkTask:
+    """As in the paper: heatmaps are averaged over the images, and each caliper is a centre of mass."""
+
+    def __init__(self, network: LandmarkNet, recording: Recording, target: str = "lvid") -> None:
+        self._network, self._ruler = network, Ruler(recording)
+        self.target = MEASURES.index(target)
+
+    def __call__(self, images: torch.Tensor) -> Reading:
+        output = self._network(images)
+        maps = heatmaps(output.heatmap_logits)
+        each = self._ruler.lengths(centre_of_mass(maps))
+        with torch.no_grad():
+            pooled = maps.mean(dim=0)
+            points = centre_of_mass(pooled)
+            blur = self._ruler.blur(points, covariance(pooled, *cell_centres(images.device)))
+            return Reading(
+                each, self._ruler.lengths(points), points, blur, output.view_logits.mean(0).sigmoid()
+            )

@@ -1,0 +1,44 @@
+"""When a frame is no measurement, and why.
+
+A row of the trace holds an estimate and a reference, so each must be sound. They are judged apart: a
+frame is never dropped because the two disagree, which would flatter the error.
+"""
+
+import numpy as np
+
+from workbench.echo.sector import DEPTHS, LINES
+from workbench.recording import Recording
+from workbench.step import Step
+
+NOT_LONG_AXIS = "the view is not a parasternal long axis"
+DOPPLER = "colour Doppler covers the ventricle"
+LOST = "the track is lost"
+UNSEEN = "too few lines so far to place the calipers"
+
+_VIEW_MEMORY = 0.15
+_MAX_BLUR = 0.13
+_MAX_ESTIMATE_BLUR = 0.16
+
+
+class Judge:
+    """Sees one run's steps in order."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._doppler = recording.doppler
+        self._view, self._seen = 0.0, 0
+
+    def problem(self, step: Step) -> str:
+        """Empty for a reliable frame."""
+        self._seen += 1
+        self._view += (step.view[0] - self._view) * max(_VIEW_MEMORY, 1 / self._seen)
+        if self._doppler is not None:
+            chord = np.linspace(*step.reference_points[1:3], 20).round().clip(0, [DEPTHS - 1, LINES - 1])
+            if self._doppler[tuple(chord.astype(int).T)].any():
+                return DOPPLER
+        if self._view < 0.5:
+            return LOST if step.settings.calipers else NOT_LONG_AXIS
+        if step.view[0] < 0.5 or not step.reference_blur[0] < _MAX_BLUR * step.reference[0]:
+            return LOST
+        if not step.blur[0] < _MAX_ESTIMATE_BLUR * step.estimate[0]:
+            return UNSEEN
+        return ""

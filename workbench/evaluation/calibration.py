@@ -1,0 +1,106 @@
+"""Fitting the 90% band: its law on simulated clips, then one scale a measure on real ones."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import linprog
+
+from sample_data.echo import simulate
+from workbench.echo import bands
+from workbench.echo.caliper_points import format_calipers
+from workbench.evaluation.labels import patient_of
+from workbench.evaluation.scoring import Row, steps_of
+from workbench.recording import Recording
+from workbench.settings import Settings
+from workbench.step import MEASURES, Step
+
+_FIRST_SEED = 5000
+_BUDGETS = (1, 2, 3, 5, 5, 8, 1, 3, 16, 64, 200)
+_SAMPLES = (4, 1, 4, 2, 4, 1, 8)
+_POLICIES = ("tbig", "tbig", "gig", "tbig", "random")
+_RATES = (None, None, 12.0)
+
+
+class Errors(NamedTuple):
+    """Of reliable frames."""
+
+    cues: np.ndarray
+    """(frames, measures, cues)."""
+    log_error: np.ndarray
+    """(frames, measures), of the error as a share of the estimate."""
+
+    @classmethod
+    def of(cls, runs: Sequence[Sequence[Step]]) -> "Errors":
+        histories = [
+            steps[max(0, end - bands.HISTORY) : end]
+            for steps in runs
+            for end in range(1, len(steps) + 1)
+            if not steps[end - 1].problem
+        ]
+        errors = [np.abs(recent[-1].reference / recent[-1].estimate - 1) for recent in histories]
+        return cls(np.array([bands.cues(recent) for recent in histories]), np.log(np.array(errors) + 1e-5))
+
+    def excess(self, coefficients: np.ndarray) -> np.ndarray:
+        """(frames, measures): the log of error over margin, so at most 0 where the band holds."""
+        return self.log_error - (self.cues * coefficients).sum(axis=-1)
+
+
+def quantile_regression(cues: np.ndarray, values: np.ndarray, level: float) -> np.ndarray:
+    """Coefficients that put `level` of the (rows,) values below `cues @ coefficients`."""
+    # The dual programme has a constraint a cue, where the primal has one a row.
+    result = linprog(-values, A_eq=cues.T, b_eq=np.zeros(cues.shape[1]), bounds=(level - 1, level))
+    return -result.eqlin.marginals
+
+
+def fit_simulated(model: str, clips: int, frames: int) -> np.ndarray:
+    """(measures, cues) coefficients of "landmarks" or "calipers", over a mix of settings."""
+    runs = []
+    for index in range(clips):
+        fps, lines, samples, policy = (
+            cycle[index % len(cycle)] for cycle in (_RATES, _BUDGETS, _SAMPLES, _POLICIES)
+        )
+        clip = simulate(_FIRST_SEED + index, frames, fps=fps)
+        points = (
+            format_calipers(clip.landmarks[0].clip(0, 255), clip.recording) if model == "calipers" else None
+        )
+        settings = Settings(
+            lines, samples, policy=policy, task="calipers" if points else "lvid", calipers=points
+        )
+        runs.append(steps_of(clip.recording, settings))
+    errors = Errors.of(runs)
+    return np.array(
+        [
+            quantile_regression(errors.cues[:, m], errors.log_error[:, m], bands.LEVEL)
+            for m in range(len(MEASURES))
+        ]
+    )
+
+
+class RealCalibration:
+    """Real clips are harder than simulated ones, by a factor that this measures."""
+
+    def __init__(self, coefficients: np.ndarray, runs: Sequence[tuple[str, Recording, Settings]]) -> None:
+        """`runs` holds a file name, its recording, and the settings to scan it with."""
+        self._excess: dict[tuple[int, int], list[tuple[str, np.ndarray]]] = defaultdict(list)
+        for name, recording, settings in runs:
+            errors = Errors.of([steps_of(recording, settings)])
+            if len(errors.cues):
+                self._excess[settings.lines, settings.samples].append(
+                    (patient_of(name), errors.excess(coefficients))
+                )
+
+    def log_scale(self, without: str | None = None) -> np.ndarray:
+        """(measures,) to add to the intercepts, from every patient but one."""
+        pooled = [
+            excess for trial in self._excess.values() for patient, excess in trial if patient != without
+        ]
+        return np.quantile(np.concatenate(pooled), bands.LEVEL, axis=0)
+
+    def held_out_coverage(self) -> Iterator[Row]:
+        """A row for each budget and sample count; a patient is scored with the scale of the others."""
+        for (lines, samples), trial in self._excess.items():
+            held = np.concatenate([excess <= self.log_scale(patient) for patient, excess in trial])
+            coverage = dict(zip(MEASURES, held.mean(axis=0).tolist(), strict=True))
+            yield {"lines": lines, "samples": samples, "frames": len(held), **coverage}

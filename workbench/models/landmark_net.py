@@ -1,0 +1,64 @@
+"""Heatmaps of the four long-axis calipers, and a judgement of the view."""
+
+from typing import NamedTuple
+
+import torch
+from torch import nn
+
+from workbench.echo.sector import DEPTHS, LINES
+from workbench.filters import resize
+from workbench.models.unet import Conv, UNet, channels_last
+
+INPUT_GRID = (128, 64)
+HEATMAP_GRID = (64, 32)
+TISSUE_CLASSES = 10
+
+
+class LandmarkOutput(NamedTuple):
+    heatmap_logits: torch.Tensor
+    """(batch, 4, *HEATMAP_GRID), nearest the probe first."""
+    tissue_logits: torch.Tensor
+    """(batch, TISSUE_CLASSES, *HEATMAP_GRID); only training uses them."""
+    view_logits: torch.Tensor
+    """(batch, 2): is it a parasternal long axis, and is it mirrored."""
+
+
+class LandmarkNet(nn.Module):
+    def __init__(self, widths: list[int], blocks: list[int]) -> None:
+        super().__init__()
+        self.config = {"widths": widths, "blocks": blocks}
+        self.stem = Conv(2, widths[0], kernel=4, stride=2)
+        self.unet = UNet(widths, blocks, HEATMAP_GRID)
+        self.maps = nn.Conv2d(widths[0], 4 + TISSUE_CLASSES, 1)
+        self.view = nn.Linear(widths[-1], 2)
+
+    def forward(self, images: torch.Tensor) -> LandmarkOutput:
+        """`images` is (batch, depths, lines) in 0..1, at any polar resolution from INPUT_GRID up."""
+        grey = resize(images, INPUT_GRID, "area").clamp(min=0)
+        # Dividing by the image's own brightness removes the gain; the root lifts dark walls.
+        grey = grey / (grey.square().mean(dim=(1, 2), keepdim=True) + 1e-5).sqrt()
+        features, coarsest = self.unet(
+            self.stem(channels_last(grey - 0.7, 2 * (grey + 0.03).sqrt() - 1.5)).relu_()
+        )
+        maps = self.maps(features).contiguous()
+        return LandmarkOutput(maps[:, :4], maps[:, 4:], self.view(coarsest.mean(dim=(2, 3))))
+
+
+def heatmaps(logits: torch.Tensor, power: float = 2.0) -> torch.Tensor:
+    """Maps that each sum to one. Squaring keeps a faint second peak from dragging the centre of mass."""
+    return (power * logits).flatten(-2).softmax(dim=-1).reshape(logits.shape)
+
+
+def cell_centres(device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
+    """The depth of each heatmap row and the line of each column."""
+    rows, columns = (
+        (torch.arange(cells, device=device) + 0.5) * (size / cells) - 0.5
+        for cells, size in zip(HEATMAP_GRID, (DEPTHS, LINES), strict=True)
+    )
+    return rows, columns
+
+
+def centre_of_mass(maps: torch.Tensor) -> torch.Tensor:
+    """Heatmaps (..., rows, columns) to (..., 2) depth and line."""
+    depths, lines = cell_centres(maps.device)
+    return torch.stack([maps.sum(dim=-1) @ depths, maps.sum(dim=-2) @ lines], dim=-1)

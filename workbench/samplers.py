@@ -1,0 +1,64 @@
+"""Posterior samples of the current frame, given the lines so far."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from workbench.acquisition import Measurement, project
+from workbench.filters import resize
+from workbench.models.line_memory import GRID, LineMemory
+from workbench.models.line_prior import LinePrior
+
+Denoiser = Callable[[torch.Tensor, float], torch.Tensor]
+"""(noisy images, sigma) to the expected clean images."""
+
+
+class Posterior(NamedTuple):
+    samples: torch.Tensor
+    """(samples, depths, lines) in 0..1."""
+    variance: torch.Tensor
+    """(depths, lines)."""
+
+
+def noise_schedule(steps: int) -> list[float]:
+    """`steps` falling noise levels for data of unit variance, evenly spaced in angle, then zero."""
+    return np.tan(np.linspace(np.pi / 2, 0, steps + 2)[1:]).tolist()
+
+
+def ddim(denoise: Denoiser, noise: torch.Tensor, sigmas: list[float]) -> torch.Tensor:
+    """Deterministic sampling from unit `noise`: x <- D(x) + (x - D(x)) sigma' / sigma."""
+    state = noise * (1 + sigmas[0] ** 2) ** 0.5
+    for sigma, lower in pairwise(sigmas):
+        state = torch.lerp(denoise(state, sigma), state, lower / sigma)
+    return state
+
+
+class FastSampler:
+    """Few-step sampling from a model conditioned on the acquired lines; it remembers one scan's lines."""
+
+    def __init__(self, prior: LinePrior, seed: int, device: torch.device) -> None:
+        self._prior, self._device = prior, device
+        self._memory = LineMemory.empty(1, device)
+        # Noise is drawn on the CPU so that a seed means the same on every device.
+        self._generator = torch.Generator().manual_seed(seed)
+
+    @torch.no_grad()
+    def sample(self, measurement: Measurement, count: int, steps: int) -> Posterior:
+        memory = self._memory.record(measurement.values[None], measurement.mask[None])
+        condition = self._prior.condition(memory)
+        self._memory = memory.believe(condition.mean.clamp(0, 1), condition.deviation)
+
+        # Opposite pairs cancel most of the sampling error in an average over samples.
+        noise = torch.randn((count + 1) // 2, *GRID, generator=self._generator).to(self._device)
+        residuals = ddim(
+            lambda noisy, sigma: self._prior.denoise(noisy, noisy.new_full((1,), sigma), condition),
+            torch.cat([noise, -noise])[:count],
+            noise_schedule(steps),
+        )
+        depths, lines = measurement.values.shape
+        samples = resize(condition.mean + condition.deviation * residuals, (depths, lines)).clamp(0, 1)
+        variance = resize(condition.deviation[0].square(), (depths, lines))
+        return Posterior(project(samples, measurement), variance)

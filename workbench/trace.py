@@ -1,0 +1,52 @@
+"""The measurements of a run over time, and their error."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from workbench.echo.trust import UNSEEN
+from workbench.step import MEASURES, Step
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """One measure. Arrays are (frames,); the estimate and its band are kept even where unreliable."""
+
+    estimate: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    reference: np.ndarray
+    """NaN where the full scan itself cannot be measured."""
+    reliable: np.ndarray
+
+    @classmethod
+    def of(cls, steps: Sequence[Step], measure: str = "lvid") -> "Trace":
+        index = MEASURES.index(measure)
+        rows = [(step.estimate[index], step.margin[index], step.reference[index]) for step in steps]
+        estimate, margin, reference = np.array(rows, float).reshape(-1, 3).T
+        reliable = np.array([not step.problem for step in steps], bool) & np.isfinite(estimate)
+        reference[[step.problem not in ("", UNSEEN) for step in steps]] = np.nan
+        return cls(estimate, np.maximum(estimate - margin, 0), estimate + margin, reference, reliable)
+
+    def trusted(self, values: np.ndarray) -> np.ndarray:
+        """`values` with NaN at the unreliable frames."""
+        return np.where(self.reliable, values, np.nan)
+
+    def _mean(self, values: np.ndarray) -> float | None:
+        return float(values[self.reliable].mean()) if self.reliable.any() else None
+
+    @property
+    def mae(self) -> float | None:
+        return self._mean(np.abs(self.estimate - self.reference))
+
+    @property
+    def constant_mae(self) -> float | None:
+        """The error of the best constant: what knowing the median and scanning nothing would give."""
+        if not self.reliable.any():
+            return None
+        return self._mean(np.abs(self.reference - np.median(self.reference[self.reliable])))
+
+    @property
+    def coverage(self) -> float | None:
+        return self._mean((self.low <= self.reference) & (self.reference <= self.high))

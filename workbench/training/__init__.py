@@ -1,0 +1,1 @@
+"""Training of the shipped models on simulated clips."""

@@ -1,0 +1,46 @@
+"""Loss terms that both models share."""
+
+import torch
+from torch.nn.functional import cross_entropy
+
+from sample_data.echo.shapes import Tissue
+from workbench.echo.sector import Sector
+
+_MERGED = {
+    Tissue.FREE_WALL: Tissue.SURROUNDINGS,
+    Tissue.FLUID: Tissue.SURROUNDINGS,
+    Tissue.FAT: Tissue.SURROUNDINGS,
+    Tissue.CHORDA: Tissue.LEFT_VENTRICLE,
+    Tissue.PAPILLARY: Tissue.LEFT_VENTRICLE,
+    Tissue.TRABECULA: Tissue.RIGHT_VENTRICLE,
+    Tissue.CUSP: Tissue.AORTA,
+    Tissue.RV_LINING: Tissue.SEPTUM,
+    Tissue.SEPTAL_LINING: Tissue.SEPTUM,
+    Tissue.SEPTAL_STRIPE: Tissue.SEPTUM,
+    Tissue.WALL_LINING: Tissue.POSTERIOR_WALL,
+    Tissue.LUNG: Tissue.SURROUNDINGS,
+}
+_CLASS_OF = torch.tensor([_MERGED.get(tissue, tissue) for tissue in Tissue])
+
+
+def tissue_loss(logits: torch.Tensor, tissue: torch.Tensor) -> torch.Tensor:
+    """Segmentation as a side task; chordae and papillary muscle count as cavity, as they do for calipers."""
+    return cross_entropy(logits, _CLASS_OF[tissue].to(logits.device))
+
+
+def to_cm(points: torch.Tensor, extent: torch.Tensor) -> torch.Tensor:
+    """(batch, points, 2) depths and lines to cm from the probe, given extents (batch, 2, 2)."""
+    (near, far), (left, right) = extent.permute(1, 2, 0)[..., None]
+    sectors = Sector((0, 0), (left, right), (near, far))
+    return torch.stack(sectors.to_plane(points[..., 0], points[..., 1], torch), dim=-1)
+
+
+def length_errors(found: torch.Tensor, true: torch.Tensor) -> torch.Tensor:
+    """(batch, 3) signed errors of IVS, LVID and LVPW, from two sets of (batch, 4, 2) calipers in cm."""
+    return found.diff(dim=1).norm(dim=-1) - true.diff(dim=1).norm(dim=-1)
+
+
+def caliper_loss(found: torch.Tensor, true: torch.Tensor) -> torch.Tensor:
+    """(batch,): mostly the error of LVID, with those of the walls and of the points themselves."""
+    lengths = length_errors(found, true).abs() @ found.new_tensor([0.4, 1.0, 0.4])
+    return lengths + 0.5 * (found - true).norm(dim=-1).mean(dim=1)

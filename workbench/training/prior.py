@@ -1,0 +1,83 @@
+"""Training of the line-conditioned diffusion model."""
+
+import torch
+from torch.nn.functional import smooth_l1_loss
+
+from workbench.device import choose_device
+from workbench.echo.sector import DEPTHS, LINES
+from workbench.filters import resize
+from workbench.models.landmark_net import LandmarkNet, centre_of_mass, heatmaps
+from workbench.models.line_memory import GRID
+from workbench.models.line_prior import LinePrior
+from workbench.models.store import load_model, read_model
+from workbench.training.corpus import load_corpus
+from workbench.training.fit import Recipe, fit
+from workbench.training.losses import caliper_loss, tissue_loss, to_cm
+from workbench.training.scans import Batch, ScanPool
+
+_CLIP_FRAMES = 28
+_SCANS_PER_BATCH = 12
+
+
+def _wall_weights(landmarks: torch.Tensor) -> torch.Tensor:
+    """(batch, *GRID): 1, rising around the calipers."""
+    points = landmarks.nan_to_num(-1e3)
+    depth, line = (
+        (
+            -0.5
+            * ((torch.linspace(0, size, cells, device=points.device) - points[..., axis, None]) / width) ** 2
+        )
+        .clamp(min=-20)
+        .exp()
+        for axis, (size, cells, width) in enumerate(zip((DEPTHS, LINES), GRID, (10, 22), strict=True))
+    )
+    return 1 + 4 * depth.mT @ line
+
+
+def _task_loss(task: LandmarkNet, mean: torch.Tensor, batch: Batch) -> torch.Tensor:
+    """The landmark model should read the posterior mean as it reads the full frame."""
+    found, reference = task(mean), task(batch.images)
+    calipers = (
+        to_cm(centre_of_mass(heatmaps(out.heatmap_logits)), batch.extent) for out in (found, reference)
+    )
+    # A scan's first frames cannot be read, and their large errors would drown the rest.
+    errors = caliper_loss(*calipers).log1p()
+    return (errors * batch.landmarks[:, 0, 0].isfinite()).mean()
+
+
+def train_prior(recipe: Recipe, task: str | None = None) -> None:
+    """With `task`, that landmark model's error on the posterior mean joins the loss."""
+    device = choose_device(recipe.device)
+    corpus = load_corpus(recipe.corpus, recipe.clips, _CLIP_FRAMES, recipe.seed)
+    torch.manual_seed(recipe.seed)
+    network = (
+        read_model(recipe.init, LinePrior)
+        if recipe.init
+        else LinePrior([32, 48, 80, 128], [1, 1, 1], [32, 48])
+    )
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    landmark_net = load_model(task, LandmarkNet, device) if task else None
+    pool = ScanPool(corpus, _SCANS_PER_BATCH * recipe.batch, device)
+
+    def losses() -> dict[str, torch.Tensor]:
+        batch = pool.draw(recipe.batch)
+        condition = network.condition(batch.memory)
+        pool.keep(batch.scans, batch.memory.believe(condition.mean.clamp(0, 1), condition.deviation))
+        truth = resize(batch.images, GRID, "area")
+        error = smooth_l1_loss(condition.mean, truth, reduction="none", beta=0.05)
+        residual = (truth - condition.mean.detach()) / condition.deviation
+        clean = residual.detach().clamp(-6, 6)
+        sigma = (0.3 + 0.9 * torch.randn(recipe.batch)).exp().to(device)
+        spread = sigma[:, None, None]
+        denoised = network.denoise(clean + spread * torch.randn_like(clean), sigma, condition)
+        terms = {
+            "mean": 50 * (error * _wall_weights(batch.landmarks)).mean(),
+            "deviation": 0.3 * (0.5 * residual.square() + condition.deviation.log()).mean(),
+            "denoise": ((denoised - clean).square() * (1 + spread**-2)).mean(),
+            "tissue": 0.5 * tissue_loss(condition.tissue_logits, batch.tissue),
+        }
+        if landmark_net is not None:
+            terms["task"] = 2 * _task_loss(landmark_net, condition.mean, batch)
+        return terms
+
+    fit(network, losses, recipe)
