@@ -152,7 +152,7 @@ class Controller:
             self._scanner = None
         if self._scanner is None and self.source is not None:
             if self.editor:
-                placed = {
+                placed: dict[str, Any] = {
                     "task": "calipers",
                     "calipers": self.editor.calipers,
                     "caliper_frame": self.editor.frame,

@@ -34,7 +34,7 @@ def _paragraph() -> Label:
 
 class Panel:
     def __init__(self) -> None:
-        self.form = Container()
+        self.form: Container = Container()
         self.form.margins = (0, 0, 0, 0)
         described = {field.name: field.metadata for field in fields(Settings)}
         for name, label in _LABELS.items():

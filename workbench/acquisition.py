@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 
 
@@ -10,6 +11,11 @@ class Measurement(NamedTuple):
     """(depths, lines), zero off the acquired lines."""
     mask: torch.Tensor
     """bool (lines,)."""
+
+
+def grey_levels(pixels: np.ndarray, device: torch.device) -> torch.Tensor:
+    """uint8 to float32 in 0..1."""
+    return torch.from_numpy(pixels.copy()).to(device) / 255
 
 
 def measure(frame: torch.Tensor, mask: torch.Tensor) -> Measurement:

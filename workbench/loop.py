@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from workbench.acquisition import line_scores, measure
+from workbench.acquisition import grey_levels, line_scores, measure
 from workbench.device import choose_device
 from workbench.echo import bands
 from workbench.echo.tasks import make_task
@@ -49,7 +49,7 @@ def scan(
         if settings.calipers and index == settings.caliper_frame:
             lines[:] = True
 
-        frame = torch.tensor(pixels, device=device) / 255
+        frame = grey_levels(pixels, device)
         posterior = sampler.sample(
             measure(frame, torch.tensor(lines, device=device)), settings.samples, settings.steps
         )

@@ -54,7 +54,7 @@ class Run:
         from workbench.models.store import model_hash
 
         names = {"prior": self.settings.prior, "task": task_model(self.settings)}
-        self.models = {role: model_hash(name) for role, name in names.items() if name}
+        self.models = {role: model_hash(name) for role, name in names.items()}
         self.steps = []
         for step, belief in scan(self.recording, self.settings, live):
             self.beliefs[len(self.steps)] = belief

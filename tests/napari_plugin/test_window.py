@@ -229,7 +229,8 @@ import napari, napari_plugin.launch as launch
 from qtpy.QtCore import QTimer
 def close_when_scanning(workbench):
     timer = QTimer(workbench)
-    timer.timeout.connect(lambda: workbench.controller.run.steps and (print("closing"), napari.current_viewer().close()))
+    close = lambda: (print("closing"), napari.current_viewer().close())
+    timer.timeout.connect(lambda: workbench.controller.run.steps and close())
     timer.start(20)
 launch.replay_when_scanned = close_when_scanning
 """

@@ -45,7 +45,7 @@ def test_fitting_lowers_the_loss_and_resumes(tmp_path):
         network = LandmarkNet([4, 8], [1])
 
         def losses():
-            loss = (network(images).view_logits - 1).square().mean()
+            loss = sum((output - 1).square().mean() for output in network(images))
             values.append(loss.item())
             return {"view": loss}
 

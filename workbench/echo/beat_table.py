@@ -85,7 +85,7 @@ def beat_table(run: Run) -> BeatTable:
     for diastole, systole in beats:
         places = {"lvidd": diastole, "lvids": systole, "ivsd": diastole, "lvpwd": diastole}
         row = {
-            key: Value(*(float(part[frame]) for part in (trace.estimate, trace.low, trace.high)), unit)
+            key: Value(trace.estimate[frame], trace.low[frame], trace.high[frame], unit)
             for key, frame in places.items()
             if (trace := traces[key[:-1]]).reliable[frame]
         }

@@ -32,8 +32,8 @@ class Judge:
         self._seen += 1
         self._view += (step.view[0] - self._view) * max(_VIEW_MEMORY, 1 / self._seen)
         if self._doppler is not None:
-            chord = np.linspace(*step.reference_points[1:3], 20).round().clip(0, [DEPTHS - 1, LINES - 1])
-            if self._doppler[tuple(chord.astype(int).T)].any():
+            chord = np.linspace(step.reference_points[1], step.reference_points[2], 20)
+            if self._doppler[tuple(chord.round().clip(0, [DEPTHS - 1, LINES - 1]).astype(int).T)].any():
                 return DOPPLER
         if self._view < 0.5:
             return LOST if step.settings.calipers else NOT_LONG_AXIS

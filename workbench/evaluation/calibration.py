@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -57,10 +58,8 @@ def quantile_regression(cues: np.ndarray, values: np.ndarray, level: float) -> n
 def fit_simulated(model: str, clips: int, frames: int) -> np.ndarray:
     """(measures, cues) coefficients of "landmarks" or "calipers", over a mix of settings."""
     runs = []
-    for index in range(clips):
-        fps, lines, samples, policy = (
-            cycle[index % len(cycle)] for cycle in (_RATES, _BUDGETS, _SAMPLES, _POLICIES)
-        )
+    mix = zip(range(clips), cycle(_RATES), cycle(_BUDGETS), cycle(_SAMPLES), cycle(_POLICIES))
+    for index, fps, lines, samples, policy in mix:
         clip = simulate(_FIRST_SEED + index, frames, fps=fps)
         points = (
             format_calipers(clip.landmarks[0].clip(0, 255), clip.recording) if model == "calipers" else None

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from workbench import InputError, Recording, Run, Settings, read, summarise
+from workbench.acquisition import grey_levels
 from workbench.api import complete
 from workbench.device import choose_device
 from workbench.echo.tasks import make_task
@@ -43,9 +43,7 @@ def full_scan_lvid(recording: Recording, settings: Settings) -> np.ndarray:
     """(frames,) the task on each fully sampled frame."""
     device = choose_device(settings.device)
     task = make_task(recording, settings, device)
-    return np.array(
-        [float(task(torch.tensor(frame[None], device=device) / 255).pooled[0]) for frame in recording.frames]
-    )
+    return np.array([float(task(grey_levels(frame[None], device)).pooled[0]) for frame in recording.frames])
 
 
 def against_labels(clips: dict[str, Recording], settings: Settings) -> Iterator[Row]:

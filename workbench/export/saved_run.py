@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import fields
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import BadZipFile
@@ -62,16 +63,15 @@ def save_run(run: Run, folder: str | Path, overwrite: bool = False) -> None:
             staging = Path(name)
             _write(run, staging)
             for entry in _ENTRIES:
-                if (folder / entry).is_dir():
+                if (folder / entry).exists():
                     (folder / entry).replace(staging / f"old-{entry}")
-                (staging / entry).replace(folder / entry)
+                if (staging / entry).exists():
+                    (staging / entry).replace(folder / entry)
     except OSError as error:
         raise InputError(f"{folder}: cannot save the run: {error.strerror or error}") from error
 
 
 def _write(run: Run, folder: Path) -> None:
-    from workbench.export.figure import write_figure  # matplotlib is slow to import
-
     (folder / "beliefs").mkdir()
     for path in map(run.beliefs.path, range(len(run.steps))):
         shutil.copyfile(path, folder / "beliefs" / path.name)
@@ -88,7 +88,11 @@ def _write(run: Run, folder: Path) -> None:
     np.save(folder / "lines.npy", run.lines)
     write_trace(run, folder / "trace.csv")
     write_beats(run, folder / "beats.csv")
-    write_figure(run, folder / "figure.png")
+    # A compute server may lack matplotlib, and must not lose a run over a picture.
+    if find_spec("matplotlib"):
+        from workbench.export.figure import write_figure
+
+        write_figure(run, folder / "figure.png")
     summary = {"format_version": FORMAT_VERSION, **summarise(run)}
     (folder / SUMMARY).write_text(json.dumps(summary, indent=2, allow_nan=False), encoding="utf-8")
 

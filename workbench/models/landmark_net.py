@@ -12,13 +12,15 @@ from workbench.models.unet import Conv, UNet, channels_last
 INPUT_GRID = (128, 64)
 HEATMAP_GRID = (64, 32)
 TISSUE_CLASSES = 10
+"""The first values of the simulator's `Tissue`."""
+_BLOOD, _MUSCLE = [1, 4, 5, 6, 7], [2, 3]
 
 
 class LandmarkOutput(NamedTuple):
     heatmap_logits: torch.Tensor
     """(batch, 4, *HEATMAP_GRID), nearest the probe first."""
     tissue_logits: torch.Tensor
-    """(batch, TISSUE_CLASSES, *HEATMAP_GRID); only training uses them."""
+    """(batch, TISSUE_CLASSES, *HEATMAP_GRID)."""
     view_logits: torch.Tensor
     """(batch, 2): is it a parasternal long axis, and is it mirrored."""
 
@@ -47,6 +49,12 @@ class LandmarkNet(nn.Module):
 def heatmaps(logits: torch.Tensor, power: float = 2.0) -> torch.Tensor:
     """Maps that each sum to one. Squaring keeps a faint second peak from dragging the centre of mass."""
     return (power * logits).flatten(-2).softmax(dim=-1).reshape(logits.shape)
+
+
+def blood_and_muscle(tissue_logits: torch.Tensor) -> torch.Tensor:
+    """(batch, 2, *HEATMAP_GRID) probabilities. Leaflets count as blood, since they sweep through it."""
+    probabilities = tissue_logits.softmax(dim=1)
+    return torch.stack([probabilities[:, classes].sum(dim=1) for classes in (_BLOOD, _MUSCLE)], dim=1)
 
 
 def cell_centres(device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:

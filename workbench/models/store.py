@@ -67,7 +67,7 @@ def read_model(name: str, kind: type[Network]) -> Network:
 
 def load_model(name: str, kind: type[Network], device: torch.device) -> Network:
     """A frozen network, ready for inference; loaded once for each content and device."""
-    return _frozen_model(name, model_hash(name), kind, device)
+    return _frozen_model(name, model_hash(name), kind, device)  # type: ignore[arg-type]
 
 
 @lru_cache(maxsize=8)

@@ -75,7 +75,7 @@ def fit(
     if checkpoint.exists():
         done, states = torch.load(checkpoint, map_location="cpu", weights_only=True)
         for part, state in zip(parts, states, strict=True):
-            part.load_state_dict(state)  # type: ignore[attr-defined]
+            part.load_state_dict(state)
     torch.manual_seed(recipe.seed + done)
 
     history, started = defaultdict(list), time.monotonic()
@@ -96,6 +96,6 @@ def fit(
             show(f"step {step}  {time.monotonic() - started:.0f} s  {means}", flush=True)
             history.clear()
             partial = checkpoint.with_suffix(".partial")
-            torch.save((step, [part.state_dict() for part in parts]), partial)  # type: ignore[attr-defined]
+            torch.save((step, [part.state_dict() for part in parts]), partial)
             partial.replace(checkpoint)
             save_model(average.module, recipe.out)  # type: ignore[arg-type]
