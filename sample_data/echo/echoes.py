@@ -37,20 +37,22 @@ def _tissue_levels(rng: np.random.Generator) -> torch.Tensor:
     levels = np.full(len(Tissue), blood)
     for tissue, level in {
         Tissue.SURROUNDINGS: uniform(-13, 3),
+        Tissue.LEFT_VENTRICLE: min(blood + uniform(0, 7), min(septum, wall) - 7),
         Tissue.SEPTUM: septum,
         Tissue.POSTERIOR_WALL: wall,
-        Tissue.RIGHT_VENTRICLE: blood + uniform(0, 8),
+        Tissue.RIGHT_VENTRICLE: blood + uniform(-6, 8),
         Tissue.LEAFLET: uniform(0, 14),
         Tissue.PERICARDIUM: max(wall + 5, uniform(7, 24)),
-        Tissue.VESSEL_WALL: uniform(2, 15),
+        Tissue.VESSEL_WALL: uniform(-3, 15),
         Tissue.FREE_WALL: uniform(-12, 3),
-        Tissue.CHORDA: uniform(-8, 8),
+        Tissue.CHORDA: uniform(-11, 8),
         Tissue.PAPILLARY: wall + uniform(-4, 5),
         Tissue.TRABECULA: uniform(-12, 3),
         Tissue.RV_LINING: septum + uniform(0, 12),
         Tissue.SEPTAL_LINING: septum + uniform(-2, 9),
         Tissue.WALL_LINING: wall + uniform(-2, 9),
         Tissue.SEPTAL_STRIPE: septum + uniform(-8, 9),
+        Tissue.WALL_STRIPE: wall + uniform(-16, 4),
         Tissue.LUNG: uniform(-34, -2),
         Tissue.CUSP: uniform(-10, 11),
         Tissue.FAT: uniform(-7, 13),
@@ -98,7 +100,7 @@ class Echoes:
         self._gain = _amplitude(gain + self._shadows(rng, radius))
 
         haze = uniform(-36, -11) + uniform(2, 6) * self._smooth(9, 5) + uniform(0, 3) * self._smooth(60, 6)
-        haze += uniform(0, 17) * torch.exp(-(radius - probe.chest).clamp(min=0) / uniform(1, 3.5))
+        haze += max(uniform(-10, 17), -6) * torch.exp(-(radius - probe.chest).clamp(min=0) / uniform(1, 3.5))
         self._clutter = _amplitude(haze) * self._noise(2, 2, DEPTHS, BEAMS)
         self._clutter_turnover = uniform(0.2, 2.5)
         self._noise_floor = _amplitude(uniform(-42, -19) + uniform(0, 0.9) * (radius - 8))

@@ -17,12 +17,12 @@ class LongAxisHeart:
 
     def __init__(self, rng: np.random.Generator) -> None:
         uniform = rng.uniform
-        self.diameter = float(np.clip(rng.normal(4.75, 0.8), 2.9, 7.2))
+        self.diameter = float(np.clip(rng.normal(4.8, 0.85), 2.9, 7.2))
         self.shortening = float(np.clip(rng.normal(0.34, 0.11) - 0.05 * (self.diameter - 4.8), 0.08, 0.6))
         self.septal_share = uniform(0.2, 0.55) if rng.random() < 0.9 else uniform(-0.1, 0.2)
         self.septum = float(np.clip(rng.lognormal(0.0, 0.25), 0.5, 2.1))
-        self.wall = float(np.clip(self.septum**0.5 * rng.lognormal(-0.03, 0.17), 0.55, 1.8))
-        self.thickening = self.shortening * np.array([uniform(0.5, 1.5), uniform(1.0, 2.0)])
+        self.wall = float(np.clip(self.septum**0.5 * rng.lognormal(-0.03, 0.2), 0.5, 1.8))
+        self.thickening = self.shortening * np.array([uniform(0.5, 1.7), uniform(1.0, 2.5)])
         self.annulus = uniform(1.9, 2.7)
         self.length = uniform(4.8, 7.8)
         self.descent = uniform(0.3, 1.0) * (0.4 + 2 * self.shortening)
@@ -46,7 +46,7 @@ class LongAxisHeart:
         self.hinge_inset = uniform(0.0, 0.9)
         self.atrium = complex(uniform(3.8, 6.5), uniform(-0.4, 1.4))
         self.atrial_turn = uniform(-0.5, 0.25)
-        self.rv_height = uniform(1.0, 3.3) + (rng.random() < 0.15) * uniform(0.5, 2.2)
+        self.rv_height = uniform(1.0, 3.3) + (rng.random() < 0.2) * uniform(0.5, 2.4)
         self.rv_reach = uniform(0.5, 4.5) + uniform(0, 0.9) * self.rv_height
         self.rv_base = uniform(0.8, 4.0)
         self.free_wall = uniform(0.3, 0.8)
@@ -62,13 +62,15 @@ class LongAxisHeart:
         self.septal_gap = uniform(0.2, 0.9) + max(0.0, 0.3 - self.shortening) * uniform(2, 7)
         self.leaflet_bow = uniform(-0.15, 0.3)
         self.papillary = (rng.random() < 0.55) * uniform(0.35, 1.0)
-        self.papillary_tip = complex(-uniform(0.5, 2.8), -uniform(0.35, 1.1))
-        self.chordae = uniform(0.05, 0.24, 3) * (rng.random(3) < [0.5, 0.7, 0.45])
-        self.chorda_gap = uniform(0.2, 0.7)
+        self.papillary_tip = complex(-uniform(0.5, 2.8), -uniform(0.45, 1.2))
+        self.chordae = uniform(0.05, 0.24, 3) * (rng.random(3) < [0.5, 0.55, 0.4])
+        self.chorda_gap = uniform(0.35, 0.9)
         self.trabeculae = rng.random((rng.integers(0, 4), 5))
         self.lining = uniform(0.06, 0.3, 3) * (rng.random(3) < [0.65, 0.55, 0.55])
         self.groove = (rng.random() < 0.4) * uniform(0.2, 0.55, 2)
         self.stripe = (rng.random() < 0.3) * uniform(0.08, 0.25)
+        self.wall_stripe = (rng.random() < 0.35) * uniform(0.12, 0.4)
+        self.wall_stripe_depth = uniform(0.4, 0.85)
         self.cusp = uniform(0.05, 0.25)
 
     @property
@@ -115,6 +117,9 @@ class LongAxisHeart:
                 outlines.append((tissue, between(line, line + side * width * normals(line))))
         if self.stripe:
             outlines.append((Tissue.SEPTAL_STRIPE, ribbon((septum + septum_rv)[:23] / 2, self.stripe)))
+        if self.wall_stripe:
+            layer = (wall + self.wall_stripe_depth * (epicardium - wall))[4:23]
+            outlines.append((Tissue.WALL_STRIPE, ribbon(layer, self.wall_stripe * self.wall)))
         if self.groove.any():
             outlines.append((Tissue.VESSEL_WALL, ellipse(wall[-1] + 0.15j, *self.groove)))
         if self.coronary_sinus:
@@ -237,7 +242,7 @@ class LongAxisHeart:
             muscle = curve(wall[4], (wall[7] + tip - 0.8) / 2 - 0.2j, tip)
             width = self.papillary * (1 + 0.3 * phase.contraction) * curve(1.3, 1.2, 0.4)
             outlines.append((Tissue.PAPILLARY, ribbon(muscle, width)))
-        beside_wall = wall[19] - 1j * self.chorda_gap * (1 - 0.4 * phase.contraction)
+        beside_wall = wall[19] - 1j * self.chorda_gap * (1 - 0.15 * phase.contraction)
         for end, width in zip((front_tip, back_tip, beside_wall), self.chordae, strict=True):
             if width:
                 outlines.append((Tissue.CHORDA, ribbon(curve(tip, (tip + end) / 2 + 0.12j, end), width)))

@@ -24,7 +24,7 @@ class Probe:
         reach = anterior_extent * self.size * rng.uniform(0.92, 1.1)
         distance = max(self.chest + reach, rng.uniform(6.0, 7.0))
         half_width = np.radians(rng.triangular(30, 42, 47))
-        self.tilt = float(np.clip(rng.normal(0.22, 0.23), -0.3, 0.8))
+        self.tilt = float(np.clip(rng.normal(0.22, 0.26), -0.45, 0.8))
         self.bend = complex(rng.normal(0, 0.01), rng.normal(-0.008 - 0.03 * self.tilt, 0.01))
         # A sonographer keeps both walls in the sector.
         walls = 1j * distance + np.array([0.8 - 3.6j, -0.4 + 3.6j]) * np.exp(1j * self.tilt)

@@ -31,6 +31,7 @@ class Tissue(IntEnum):
     CUSP = auto()
     FAT = auto()
     LUNG = auto()
+    WALL_STRIPE = auto()
 
 
 Outline = tuple[Tissue, np.ndarray]

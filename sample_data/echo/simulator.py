@@ -22,6 +22,8 @@ VIEWS: dict[str, type[LongAxisHeart | ShortAxisHeart | ApicalHeart | NoHeart]] =
     "none": NoHeart,
 }
 TISSUE_GRID = (64, 32)
+_BLOOM_CM = 0.085j * np.array([-1, 1, -1, -1])
+"""Calipers go on the visible border: the pulse spreads an echo this far into the darker side, on average."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +54,7 @@ def simulate(
         tissue = probe.paint(scene.outlines, time_s)
         coordinates = probe.tissue_coordinates(scene.anchors, at_rest, time_s)
         power.append(echoes.power(tissue, coordinates, float(phase.contraction), float(time_s)))
-        landmarks.append(probe.to_grid(probe.place(scene.landmarks, time_s)))
+        landmarks.append(probe.to_grid(probe.place(scene.landmarks + _BLOOM_CM, time_s)))
         rows, columns = np.floor_divide(tissue.shape, TISSUE_GRID)
         tissues.append(tissue[rows // 2 :: rows, columns // 2 :: columns].copy())
 

@@ -2,6 +2,7 @@
 
 import torch
 
+from workbench.echo.peak_guide import PeakGuide
 from workbench.models.landmark_net import LandmarkNet, cell_centres, centre_of_mass, heatmaps
 from workbench.recording import Recording
 from workbench.step import MEASURES
@@ -39,11 +40,12 @@ class LandmarkTask:
 
     def __init__(self, network: LandmarkNet, recording: Recording, target: str = "lvid") -> None:
         self._network, self._ruler = network, Ruler(recording)
+        self._guide = PeakGuide(network.view.weight.device)
         self.target = MEASURES.index(target)
 
     def __call__(self, images: torch.Tensor) -> Reading:
         output = self._network(images)
-        maps = heatmaps(output.heatmap_logits)
+        maps = heatmaps(self._guide(output.heatmap_logits))
         each = self._ruler.lengths(centre_of_mass(maps))
         with torch.no_grad():
             pooled = maps.mean(dim=0)

@@ -48,7 +48,11 @@ class LandmarkNet(nn.Module):
 
 def heatmaps(logits: torch.Tensor, power: float = 2.0) -> torch.Tensor:
     """Maps that each sum to one. Squaring keeps a faint second peak from dragging the centre of mass."""
-    return (power * logits).flatten(-2).softmax(dim=-1).reshape(logits.shape)
+    flat = power * logits.flatten(-2)
+    # The clamp keeps subnormal numbers, which are slow, out of the maps and their gradients.
+    return (
+        (flat - flat.detach().amax(dim=-1, keepdim=True)).clamp(min=-30).softmax(dim=-1).reshape(logits.shape)
+    )
 
 
 def blood_and_muscle(tissue_logits: torch.Tensor) -> torch.Tensor:

@@ -19,12 +19,15 @@ _TARGET_WIDTH = (3.2, 8.0)
 
 
 def _degrade(images: torch.Tensor) -> torch.Tensor:
-    """Blur as posterior samples and soft videos have it, noise, and patches that drop out."""
+    """Blur as in posterior samples, edge enhancement, haze, noise, and patches that drop out."""
     batch = len(images)
     soft = blur_matrix(INPUT_GRID[0], float(uniform(0.5, 1.4))) @ images
     soft = soft @ blur_matrix(INPUT_GRID[1], float(uniform(0.6, 2.2))).T
     blurred = chance(0.45, batch, 1, 1) * resize(uniform(0.2, 1.6, batch, 1, 6), INPUT_GRID).clamp(max=1)
-    images = torch.lerp(images, soft, blurred)
+    sharpened = chance(0.2, batch, 1, 1) * uniform(0, 1.5, batch, 1, 1)
+    images = torch.lerp(images, soft, blurred - sharpened).clamp(0, 1)
+    haze = resize(uniform(-0.05, 0.3, batch, 4, 3).clamp(min=0), INPUT_GRID) * chance(0.25, batch, 1, 1)
+    images = images + haze * (1 - images) * (images.amax(dim=1, keepdim=True) > 0)
     dropout = resize(torch.randn(batch, 10, 8), INPUT_GRID, "bicubic").sub(1.0).clamp(0, 0.8)
     images = images * (1 - dropout * chance(0.3, batch, 1, 1))
     return images + uniform(0, 0.025, batch, 1, 1) * chance(0.3, batch, 1, 1) * torch.randn_like(images)

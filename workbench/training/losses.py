@@ -18,6 +18,7 @@ _MERGED = {
     Tissue.SEPTAL_LINING: Tissue.SEPTUM,
     Tissue.SEPTAL_STRIPE: Tissue.SEPTUM,
     Tissue.WALL_LINING: Tissue.POSTERIOR_WALL,
+    Tissue.WALL_STRIPE: Tissue.POSTERIOR_WALL,
     Tissue.LUNG: Tissue.SURROUNDINGS,
 }
 _CLASS_OF = torch.tensor([_MERGED.get(tissue, tissue) for tissue in Tissue])
