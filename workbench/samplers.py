@@ -10,7 +10,7 @@ import torch
 from workbench.acquisition import Measurement, project
 from workbench.filters import resize
 from workbench.models.line_memory import GRID, LineMemory
-from workbench.models.line_prior import LinePrior
+from workbench.models.line_prior import Condition, LinePrior
 
 Denoiser = Callable[[torch.Tensor, float], torch.Tensor]
 """(noisy images, sigma) to the expected clean images."""
@@ -36,6 +36,15 @@ def ddim(denoise: Denoiser, noise: torch.Tensor, sigmas: list[float]) -> torch.T
     return state
 
 
+def diffuse(prior: LinePrior, condition: Condition, noise: torch.Tensor, steps: int) -> torch.Tensor:
+    """Images (samples, *GRID) in 0..1, one from each unit `noise`."""
+
+    def denoise(noisy: torch.Tensor, sigma: float) -> torch.Tensor:
+        return prior.denoise(noisy, noisy.new_full((1,), sigma), condition)
+
+    return (condition.mean + condition.deviation * ddim(denoise, noise, noise_schedule(steps))).clamp(0, 1)
+
+
 class FastSampler:
     """Few-step sampling from a model conditioned on the acquired lines; it remembers one scan's lines."""
 
@@ -49,16 +58,13 @@ class FastSampler:
     def sample(self, measurement: Measurement, count: int, steps: int) -> Posterior:
         memory = self._memory.record(measurement.values[None], measurement.mask[None])
         condition = self._prior.condition(memory)
-        self._memory = memory.believe(condition.mean.clamp(0, 1), condition.deviation)
+        self._memory = memory.believe(condition.mean, condition.deviation)
 
         # Opposite pairs cancel most of the sampling error in an average over samples.
         noise = torch.randn((count + 1) // 2, *GRID, generator=self._generator).to(self._device)
-        residuals = ddim(
-            lambda noisy, sigma: self._prior.denoise(noisy, noisy.new_full((1,), sigma), condition),
-            torch.cat([noise, -noise])[:count],
-            noise_schedule(steps),
-        )
         depths, lines = measurement.values.shape
-        samples = resize(condition.mean + condition.deviation * residuals, (depths, lines)).clamp(0, 1)
+        samples = resize(
+            diffuse(self._prior, condition, torch.cat([noise, -noise])[:count], steps), (depths, lines)
+        )
         variance = resize(condition.deviation[0].square(), (depths, lines))
         return Posterior(project(samples, measurement), variance)

@@ -8,6 +8,8 @@ import numpy as np
 from workbench.echo.trust import UNSEEN
 from workbench.step import MEASURES, Step
 
+_MIN_RELIABLE_SHARE = 0.8
+
 
 @dataclass(frozen=True, eq=False)
 class Trace:
@@ -28,6 +30,11 @@ class Trace:
         reliable = np.array([not step.problem for step in steps], bool) & np.isfinite(estimate)
         reference[[step.problem not in ("", UNSEEN) for step in steps]] = np.nan
         return cls(estimate, np.maximum(estimate - margin, 0), estimate + margin, reference, reliable)
+
+    @property
+    def mostly_reliable(self) -> bool:
+        """Whether the run as a whole is a measurement."""
+        return bool(len(self.reliable) and self.reliable.mean() >= _MIN_RELIABLE_SHARE)
 
     def trusted(self, values: np.ndarray) -> np.ndarray:
         """`values` with NaN at the unreliable frames."""

@@ -62,7 +62,9 @@ def test_training_writes_a_model_that_a_run_can_use(role, clip, finished_run, tm
     monkeypatch.setattr(corpus, "_SHARD_FRAMES", 28)
     out = tmp_path / "mine.safetensors"
     if role == "task":
-        train_landmarks(Recipe(out, tmp_path, steps=2, clips=4, batch=4, init="plax-landmarks"))
+        train_landmarks(
+            Recipe(out, tmp_path, steps=2, clips=4, batch=4, init="plax-landmarks"), prior="plax-prior"
+        )
         assert read_model(str(out), LandmarkNet).config == read_model("plax-landmarks", LandmarkNet).config
     else:
         train_prior(Recipe(out, tmp_path, steps=2, clips=1, batch=2), task="plax-landmarks")

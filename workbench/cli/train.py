@@ -27,6 +27,9 @@ def landmarks(
     batch: Batch = 24,
     learning_rate: float = 3e-3,
     init: Init = None,
+    prior: Annotated[
+        str | None, typer.Option(help="A prior whose samples must be read as full frames are.")
+    ] = None,
     seed: Seed = 0,
     device: str = "auto",
 ) -> None:
@@ -34,7 +37,7 @@ def landmarks(
     from workbench.training.fit import Recipe
     from workbench.training.landmarks import train_landmarks
 
-    train_landmarks(Recipe(out, corpus, steps, clips, batch, learning_rate, init, seed, device))
+    train_landmarks(Recipe(out, corpus, steps, clips, batch, learning_rate, init, seed, device), prior)
 
 
 @app.command()

@@ -5,7 +5,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import t as student
+from scipy.special import stdtrit
 
 from workbench.echo.bands import LEVEL
 from workbench.echo.beats import Beat, find_beats
@@ -71,16 +71,17 @@ def _average(values: list[Value]) -> Value:
     value, low, high = np.mean([given[:3] for given in values], axis=0).tolist()
     if len(values) > 2:
         scatter = np.std([given.value for given in values], ddof=1) / len(values) ** 0.5
-        reach = float(student.ppf((1 + LEVEL) / 2, len(values) - 1) * scatter)
+        reach = float(stdtrit(len(values) - 1, (1 + LEVEL) / 2) * scatter)
         low, high = min(low, value - reach), max(high, value + reach)
     return Value(value, low, high, values[0].unit)
 
 
 def beat_table(run: Run) -> BeatTable:
-    """From the reliable frames of the estimate. Quantities that need centimetres are absent without them."""
+    """From the estimate of a reliable run. Quantities that need centimetres are absent without them."""
     traces = {measure: run.trace(measure) for measure in MEASURES}
     unit = run.recording.unit
-    beats = find_beats(traces["lvid"].trusted(traces["lvid"].estimate), run.times_s)
+    lvid = traces["lvid"]
+    beats = find_beats(lvid.trusted(lvid.estimate), run.times_s) if lvid.mostly_reliable else []
     rows = []
     for diastole, systole in beats:
         places = {"lvidd": diastole, "lvids": systole, "ivsd": diastole, "lvpwd": diastole}

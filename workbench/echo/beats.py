@@ -4,8 +4,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
-from scipy.signal import find_peaks
+import scipy  # loads scipy.signal, which takes most of a second, only when it is used
 
 _SHORTEST_BEAT_S = 0.28
 _LONGEST_SYSTOLE_S = 0.65
@@ -38,7 +37,7 @@ def _signal(lvid: np.ndarray, times_s: np.ndarray | None) -> _Signal | None:
     times = np.arange(len(lvid), dtype=float) if times_s is None else times_s
     clock = np.linspace(times[0], times[-1], len(times))
     tick_s = None if times_s is None else float(clock[1] - clock[0])
-    values = gaussian_filter1d(
+    values = scipy.ndimage.gaussian_filter1d(
         np.interp(clock, times[known], lvid[known]), _SMOOTHING_S / tick_s if tick_s else 0.6
     )
     if np.ptp(values) < _MIN_SHORTENING * values.max():
@@ -59,7 +58,7 @@ def _period(signal: _Signal) -> float | None:
             # Unlike a correlation, this is not fooled by a short overlap that merely slopes the same way.
             repetition[index] = 1 - np.var(later - earlier) / (np.var(later) + np.var(earlier) + 1e-12)
             repetition[index] -= np.mean(later - earlier) ** 2 / (2 * np.var(signal.values))
-    peaks, _ = find_peaks(repetition, height=_MIN_REPETITION, prominence=0.25)
+    peaks, _ = scipy.signal.find_peaks(repetition, height=_MIN_REPETITION, prominence=0.25)
     peaks = peaks[lags[peaks] >= (_SHORTEST_BEAT_S / signal.tick_s if signal.tick_s else 3)]
     if not len(peaks):
         return None
@@ -72,7 +71,7 @@ def _troughs(signal: _Signal) -> np.ndarray:
     swing = np.ptp(np.quantile(signal.values, [0.05, 0.95]))
     period = _period(signal)
     apart = 0.6 * period if period else _SHORTEST_BEAT_S / signal.tick_s if signal.tick_s else 3
-    return find_peaks(-signal.values, prominence=0.35 * swing, distance=max(apart, 1))[0]
+    return scipy.signal.find_peaks(-signal.values, prominence=0.35 * swing, distance=max(apart, 1))[0]
 
 
 def find_beats(lvid: np.ndarray, times_s: np.ndarray | None) -> list[Beat]:

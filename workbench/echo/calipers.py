@@ -77,7 +77,7 @@ class CaliperTask:
         return crops.unflatten(2, (len(points), -1)).transpose(1, 2)
 
     def _slide(self, area: torch.Tensor, patch: torch.Tensor) -> torch.Tensor:
-        """(images, points, rows, columns): the windowed mean of area x patch at each place, summed over channels."""
+        """(images, points, rows, columns): windowed means of area x patch, summed over channels."""
         return conv2d(area.flatten(1, 2), patch * self._window, groups=len(patch))
 
     def _standardised(self, patch: torch.Tensor) -> torch.Tensor:

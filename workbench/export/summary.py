@@ -13,8 +13,6 @@ from workbench.recording import Recording
 from workbench.run import Run
 from workbench.settings import Settings
 
-MIN_RELIABLE_SHARE = 0.8
-
 
 def describe(recording: Recording) -> dict[str, Any]:
     return {
@@ -47,8 +45,7 @@ def _warnings(run: Run) -> list[str]:
 def summarise(run: Run) -> dict[str, Any]:
     """Errors are of LVID, over the reliable frames. An unreliable run has no heart rate and no averages."""
     trace = run.trace()
-    share = float(trace.reliable.mean())
-    reliable = share >= MIN_RELIABLE_SHARE
+    reliable = trace.mostly_reliable
     views = [step.view[1] for step in run.steps if not step.problem and not step.settings.calipers]
     return {
         "frames": len(run.steps),
@@ -56,10 +53,10 @@ def summarise(run: Run) -> dict[str, Any]:
         "mae": trace.mae,
         "constant_mae": trace.constant_mae,
         "coverage": trace.coverage,
-        "reliable_share": share,
+        "reliable_share": float(trace.reliable.mean()),
         "reliable": reliable,
         "heart_rate_bpm": heart_rate_bpm(trace.trusted(trace.estimate), run.times_s) if reliable else None,
-        "beat_average": {key: value._asdict() for key, value in beat_table(run).average.items() if reliable},
+        "beat_average": {key: value._asdict() for key, value in beat_table(run).average.items()},
         "mirrored": bool(np.mean(views) > 0.5) if views else None,
         "transmits": int(run.lines.sum()),
         "transmit_share": float(run.lines.mean()),

@@ -55,7 +55,9 @@ class LineMemory(NamedTuple):
         )
 
     def believe(self, mean: torch.Tensor, deviation: torch.Tensor) -> "LineMemory":
-        return self._replace(beliefs=torch.stack([mean, self.beliefs[:, 0], deviation], dim=1).detach())
+        return self._replace(
+            beliefs=torch.stack([mean.clamp(0, 1), self.beliefs[:, 0], deviation], dim=1).detach()
+        )
 
     def interpolations(self) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
         """Maps of (batch, *GRID): six images, and how near the lines behind them are.

@@ -1,5 +1,7 @@
 """Training of the landmark model."""
 
+from typing import NamedTuple
+
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
@@ -7,13 +9,26 @@ from sample_data.echo.probe import BEAMS
 from workbench.device import choose_device
 from workbench.echo.sector import DEPTHS, LINES
 from workbench.filters import blur_matrix, resize
-from workbench.models.landmark_net import INPUT_GRID, LandmarkNet, cell_centres, centre_of_mass, heatmaps
-from workbench.models.store import read_model
+from workbench.models.landmark_net import (
+    INPUT_GRID,
+    LandmarkNet,
+    LandmarkOutput,
+    cell_centres,
+    centre_of_mass,
+    heatmaps,
+)
+from workbench.models.line_prior import LinePrior
+from workbench.models.store import load_model, read_model
+from workbench.samplers import diffuse
 from workbench.training.augment import Augmentation, chance, uniform
-from workbench.training.corpus import load_corpus
+from workbench.training.corpus import Corpus, load_corpus
 from workbench.training.fit import Recipe, fit
-from workbench.training.losses import caliper_loss, tissue_loss, to_cm
+from workbench.training.losses import agreement_loss, caliper_loss, tissue_loss, to_cm
+from workbench.training.scans import CLIP_FRAMES, ScanPool
 
+_STILLS_PER_CLIP = 24
+_SCANS_PER_PAIR = 16
+_AGREEMENT_WEIGHT = 3.0
 _TARGET_WIDTH = (3.2, 8.0)
 """Standard deviation of the target heatmaps, in depths and lines."""
 
@@ -43,7 +58,45 @@ def _target_heatmaps(points: torch.Tensor) -> torch.Tensor:
     return depth[..., None] * line[..., None, :]
 
 
-def train_landmarks(recipe: Recipe) -> None:
+class _Examples(NamedTuple):
+    images: torch.Tensor
+    """(batch, *INPUT_GRID)."""
+    points: torch.Tensor
+    tissue: torch.Tensor
+    extent: torch.Tensor
+    mirrored: torch.Tensor
+
+
+def _stills(corpus: Corpus, count: int) -> _Examples:
+    clip, frame = (torch.randint(size, (count,)) for size in corpus.frames.shape[:2])
+    change = Augmentation.draw(count)
+    return _Examples(
+        _degrade(resize(change.images(corpus.frames[clip, frame], (DEPTHS, BEAMS)), INPUT_GRID, "area")),
+        change.points(corpus.landmarks[clip, frame]),
+        change.labels(corpus.tissue[clip, frame]),
+        change.extent(corpus.extent[clip]),
+        change.mirrored,
+    )
+
+
+def _supervised_losses(output: LandmarkOutput, examples: _Examples) -> dict[str, torch.Tensor]:
+    long_axis, points = examples.points[:, 0, 0].isfinite(), examples.points.nan_to_num()
+    in_view = long_axis & ((points[:, 1:3] > 0) & (points[:, 1:3] < LINES - 1)).flatten(1).all(dim=1)
+    weight = in_view / in_view.sum().clamp(min=1)
+    surprise = -output.heatmap_logits.flatten(2).log_softmax(dim=-1) * _target_heatmaps(points).flatten(2)
+    found = to_cm(centre_of_mass(heatmaps(output.heatmap_logits)), examples.extent)
+    view = torch.stack([long_axis, examples.mirrored], dim=1).float()
+    view_weight = torch.stack([torch.ones_like(weight), long_axis.float()], dim=1)
+    return {
+        "heatmap": weight @ surprise.sum(dim=-1).mean(dim=1),
+        "calipers": weight @ caliper_loss(found, to_cm(points, examples.extent)),
+        "tissue": 2 * tissue_loss(output.tissue_logits, examples.tissue),
+        "view": binary_cross_entropy_with_logits(output.view_logits, view, view_weight),
+    }
+
+
+def train_landmarks(recipe: Recipe, prior: str | None = None) -> None:
+    """With `prior`, the model also learns to read that prior's samples as it reads the full frames."""
     device = choose_device(recipe.device)
     corpus = load_corpus(recipe.corpus, recipe.clips, 2, recipe.seed)
     torch.manual_seed(recipe.seed)
@@ -51,28 +104,31 @@ def train_landmarks(recipe: Recipe) -> None:
         read_model(recipe.init, LandmarkNet) if recipe.init else LandmarkNet([24, 48, 80, 128], [1, 1, 2])
     )
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    pairs = recipe.batch // 2
+    if prior:
+        sampler = load_model(prior, LinePrior, device)
+        clips = load_corpus(recipe.corpus, -(-recipe.clips // _STILLS_PER_CLIP), CLIP_FRAMES, recipe.seed)
+        pool = ScanPool(clips, _SCANS_PER_PAIR * pairs, device)
 
     def losses() -> dict[str, torch.Tensor]:
-        clip, frame = (torch.randint(count, (recipe.batch,)) for count in corpus.frames.shape[:2])
-        change = Augmentation.draw(recipe.batch)
-        images = resize(change.images(corpus.frames[clip, frame], (DEPTHS, BEAMS)), INPUT_GRID, "area")
-        output = network(_degrade(images).to(device))
-        points = change.points(corpus.landmarks[clip, frame]).to(device)
-        extent = change.extent(corpus.extent[clip]).to(device)
-
-        long_axis = points[:, 0, 0].isfinite()
-        points = points.nan_to_num()
-        in_view = long_axis & ((points[:, 1:3] > 0) & (points[:, 1:3] < LINES - 1)).flatten(1).all(dim=1)
-        weight = in_view / in_view.sum().clamp(min=1)
-        surprise = -output.heatmap_logits.flatten(2).log_softmax(dim=-1) * _target_heatmaps(points).flatten(2)
-        found = to_cm(centre_of_mass(heatmaps(output.heatmap_logits)), extent)
-        view = torch.stack([long_axis, change.mirrored.to(device)], dim=1).float()
-        view_weight = torch.stack([torch.ones_like(weight), long_axis.float()], dim=1)
-        return {
-            "heatmap": weight @ surprise.sum(dim=-1).mean(dim=1),
-            "calipers": weight @ caliper_loss(found, to_cm(points, extent)),
-            "tissue": 2 * tissue_loss(output.tissue_logits, change.labels(corpus.tissue[clip, frame])),
-            "view": binary_cross_entropy_with_logits(output.view_logits, view, view_weight),
-        }
+        stills = _Examples(*(part.to(device) for part in _stills(corpus, recipe.batch)))
+        if not prior:
+            return _supervised_losses(network(stills.images), stills)
+        scans = pool.advance(sampler, pairs)
+        samples = diffuse(sampler, scans.condition, torch.randn_like(scans.condition.mean), steps=2)
+        full = (
+            resize(scans.images, INPUT_GRID, "area"),
+            scans.landmarks,
+            scans.tissue,
+            scans.extent,
+            scans.mirrored,
+        )
+        examples = _Examples(
+            *(torch.cat([one, other.to(device)]) for one, other in zip(stills, full, strict=True))
+        )
+        output = network(torch.cat([examples.images, samples]))
+        labelled = LandmarkOutput(*(part[:-pairs] for part in output))
+        agreement = agreement_loss(output.heatmap_logits[-pairs:], labelled.heatmap_logits[-pairs:], scans)
+        return _supervised_losses(labelled, examples) | {"agreement": _AGREEMENT_WEIGHT * agreement}
 
     fit(network, losses, recipe)

@@ -5,6 +5,8 @@ from torch.nn.functional import cross_entropy
 
 from sample_data.echo.shapes import Tissue
 from workbench.echo.sector import Sector
+from workbench.models.landmark_net import centre_of_mass, heatmaps
+from workbench.training.scans import Batch
 
 _MERGED = {
     Tissue.FREE_WALL: Tissue.SURROUNDINGS,
@@ -45,3 +47,12 @@ def caliper_loss(found: torch.Tensor, true: torch.Tensor) -> torch.Tensor:
     """(batch,): mostly the error of LVID, with those of the walls and of the points themselves."""
     lengths = length_errors(found, true).abs() @ found.new_tensor([0.4, 1.0, 0.4])
     return lengths + 0.5 * (found - true).norm(dim=-1).mean(dim=1)
+
+
+def agreement_loss(logits: torch.Tensor, full_logits: torch.Tensor, batch: Batch) -> torch.Tensor:
+    """A reconstruction should be read as its full frame is. Takes the heatmap logits of each."""
+    found, reference = (to_cm(centre_of_mass(heatmaps(maps)), batch.extent) for maps in (logits, full_logits))
+    lengths = length_errors(found, reference).abs() @ found.new_tensor([0.3, 1.0, 0.3])
+    errors = lengths + 0.2 * (found - reference).norm(dim=-1).mean(dim=1)
+    # A scan's first frames cannot be read, and their large errors would drown the rest.
+    return (0.5 * (2 * errors).log1p() * batch.landmarks[:, 0, 0].isfinite()).mean()

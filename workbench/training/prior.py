@@ -6,16 +6,15 @@ from torch.nn.functional import smooth_l1_loss
 from workbench.device import choose_device
 from workbench.echo.sector import DEPTHS, LINES
 from workbench.filters import resize
-from workbench.models.landmark_net import LandmarkNet, centre_of_mass, heatmaps
+from workbench.models.landmark_net import LandmarkNet
 from workbench.models.line_memory import GRID
 from workbench.models.line_prior import LinePrior
 from workbench.models.store import load_model, read_model
 from workbench.training.corpus import load_corpus
 from workbench.training.fit import Recipe, fit
-from workbench.training.losses import caliper_loss, tissue_loss, to_cm
-from workbench.training.scans import Batch, ScanPool
+from workbench.training.losses import agreement_loss, tissue_loss
+from workbench.training.scans import CLIP_FRAMES, Batch, ScanPool
 
-_CLIP_FRAMES = 28
 _SCANS_PER_BATCH = 12
 
 
@@ -34,21 +33,15 @@ def _wall_weights(landmarks: torch.Tensor) -> torch.Tensor:
     return 1 + 4 * depth.mT @ line
 
 
-def _task_loss(task: LandmarkNet, mean: torch.Tensor, batch: Batch) -> torch.Tensor:
-    """The landmark model should read the posterior mean as it reads the full frame."""
-    found, reference = task(mean), task(batch.images)
-    calipers = (
-        to_cm(centre_of_mass(heatmaps(out.heatmap_logits)), batch.extent) for out in (found, reference)
-    )
-    # A scan's first frames cannot be read, and their large errors would drown the rest.
-    errors = caliper_loss(*calipers).log1p()
-    return (errors * batch.landmarks[:, 0, 0].isfinite()).mean()
+def _task_loss(task: LandmarkNet, batch: Batch) -> torch.Tensor:
+    found, reference = (task(images).heatmap_logits for images in (batch.condition.mean, batch.images))
+    return agreement_loss(found, reference, batch)
 
 
 def train_prior(recipe: Recipe, task: str | None = None) -> None:
     """With `task`, that landmark model's error on the posterior mean joins the loss."""
     device = choose_device(recipe.device)
-    corpus = load_corpus(recipe.corpus, recipe.clips, _CLIP_FRAMES, recipe.seed)
+    corpus = load_corpus(recipe.corpus, recipe.clips, CLIP_FRAMES, recipe.seed)
     torch.manual_seed(recipe.seed)
     network = (
         read_model(recipe.init, LinePrior)
@@ -60,9 +53,8 @@ def train_prior(recipe: Recipe, task: str | None = None) -> None:
     pool = ScanPool(corpus, _SCANS_PER_BATCH * recipe.batch, device)
 
     def losses() -> dict[str, torch.Tensor]:
-        batch = pool.draw(recipe.batch)
-        condition = network.condition(batch.memory)
-        pool.keep(batch.scans, batch.memory.believe(condition.mean.clamp(0, 1), condition.deviation))
+        batch = pool.advance(network, recipe.batch)
+        condition = batch.condition
         truth = resize(batch.images, GRID, "area")
         error = smooth_l1_loss(condition.mean, truth, reduction="none", beta=0.05)
         residual = (truth - condition.mean.detach()) / condition.deviation
@@ -77,7 +69,7 @@ def train_prior(recipe: Recipe, task: str | None = None) -> None:
             "tissue": 0.5 * tissue_loss(condition.tissue_logits, batch.tissue),
         }
         if landmark_net is not None:
-            terms["task"] = 2 * _task_loss(landmark_net, condition.mean, batch)
+            terms["task"] = 4 * _task_loss(landmark_net, batch)
         return terms
 
     fit(network, losses, recipe)

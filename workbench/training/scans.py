@@ -10,22 +10,24 @@ import torch
 
 from workbench.echo.sector import DEPTHS, LINES
 from workbench.models.line_memory import LineMemory
+from workbench.models.line_prior import Condition, LinePrior
 from workbench.training.augment import Augmentation, chance, uniform
 from workbench.training.corpus import Corpus
 
 _BUDGETS = torch.tensor([1, 1, 2, 3, 3, 4, 5, 5, 5, 5, 5, 5, 7, 10, 16, 32, 64])
 _MEAN_LENGTH = 36
+CLIP_FRAMES = 28
 
 
 class Batch(NamedTuple):
-    scans: torch.Tensor
     images: torch.Tensor
     """(batch, depths, lines), fully sampled."""
     landmarks: torch.Tensor
     tissue: torch.Tensor
     extent: torch.Tensor
-    memory: LineMemory
-    """With this frame's lines recorded."""
+    condition: Condition
+    """The prior's belief after this frame's lines."""
+    mirrored: torch.Tensor
 
 
 class _Plan(NamedTuple):
@@ -67,7 +69,7 @@ class ScanPool:
         for field, values in zip((*self._plan, *self._change, *self._memory), fresh, strict=True):
             field[scans] = values
 
-    def draw(self, count: int) -> Batch:
+    def advance(self, prior: LinePrior, count: int) -> Batch:
         scans = torch.randperm(len(self._plan.clip))[:count]
         self._restart(scans[chance(1 / _MEAN_LENGTH, count)])
         plan = _Plan(*(field[scans] for field in self._plan))
@@ -86,11 +88,14 @@ class ScanPool:
             change.extent(corpus.extent[plan.clip]),
         )
         landmarks, extent = landmarks.to(self._device), extent.to(self._device)
-        return Batch(scans, images, landmarks, tissue, extent, memory.record(images, mask))
 
-    def keep(self, scans: torch.Tensor, memory: LineMemory) -> None:
-        for field, values in zip(self._memory, memory, strict=True):
+        memory = memory.record(images, mask)
+        condition = prior.condition(memory)
+        for field, values in zip(
+            self._memory, memory.believe(condition.mean, condition.deviation), strict=True
+        ):
             field[scans] = values
+        return Batch(images, landmarks, tissue, extent, condition, change.mirrored)
 
 
 def _draw_lines(plan: _Plan, landmarks: torch.Tensor, age: torch.Tensor) -> torch.Tensor:
