@@ -8,9 +8,11 @@ import torch  # noqa: F401
 
 # isort: split
 import napari
+from napari.qt import QtViewer
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QApplication
 
+from napari_plugin.drops import DropFilter
 from napari_plugin.source import Source
 from napari_plugin.workbench_widget import Workbench
 from workbench import InputError, Settings
@@ -26,6 +28,7 @@ def open_window(source: Source, settings: Settings) -> tuple[napari.Viewer, Work
     window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
     window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
     window.resizeDocks([workbench.results.parent()], [215], Qt.Orientation.Vertical)
+    window.findChild(QtViewer).installEventFilter(DropFilter(workbench))
     QApplication.processEvents()
     workbench.panel.show_settings(settings)
     workbench.controller.open(source)

@@ -14,9 +14,11 @@ contributions:
       title: Open the workbench
       python_name: napari_plugin.workbench_widget:Workbench
   readers:
-    # DICOM files often have no extension, or a UID for a name; the reader declines what it does not know.
     - command: napari-linewise.get_reader
-      filename_patterns: ["*"]
+      filename_patterns:
+        ["*.dcm", "*.dicom", "*.avi", "*.gif", "*.m4v", "*.mkv", "*.mov", "*.mp4", "*.webm", "*.wmv",
+         # DICOM files often have no extension, or a number or a UID for a name.
+         "*[!.][!.][!.][!.][!.]", "*[0-9][0-9]", "*.[0-9]"]
       accepts_directories: true
   sample_data:
     - command: napari-linewise.echo_sample

@@ -47,7 +47,7 @@ class Panel:
             control.max_width = 120
 
         self.open = PushButton(
-            text="Open…", tooltip="Open a DICOM file or a video. You can also drop one here."
+            text="Open…", tooltip="Open a DICOM file or a video. You can also drop one on the pictures."
         )
         self.save = PushButton(
             text="Save run…", tooltip="Save the trace, lines, beats and figure in a folder."

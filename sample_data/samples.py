@@ -5,7 +5,7 @@ from functools import cache
 from sample_data.echo import simulate
 from workbench.recording import Recording
 
-_SEED = 0
+_SEED = 32
 
 
 @cache

@@ -42,7 +42,7 @@ def test_tbig_takes_the_salient_line_and_gig_the_uncertain_one(selection):
 
 def test_covariance_prefers_lines_not_seen_lately():
     age = np.where(np.arange(256) < 128, 1.0, np.inf)
-    assert choose(age=age, lines=1)[0] > 150
+    assert choose(age=age, lines=1, selection="covariance")[0] > 150
 
 
 def test_window_damps_neighbours_as_in_the_paper():

@@ -10,9 +10,9 @@ from workbench.settings import Settings
 
 _BEST_SPREAD = {
     ("tbig", "covariance"): 50.0,
-    ("tbig", "window"): 12.0,
+    ("tbig", "window"): 10.0,
     ("gig", "covariance"): 50.0,
-    ("gig", "window"): 20.0,
+    ("gig", "window"): 10.0,
 }
 _EXPLORATION = 0.1
 _GOLDEN = (5**0.5 - 1) / 2

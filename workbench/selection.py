@@ -2,8 +2,8 @@
 
 import numpy as np
 
-_AGEING = 0.12
-"""The share of a line's variance that has come back one frame after it was acquired."""
+_AGEING = 0.6
+"""The noise that an acquired line gains with each frame of age, in units of a line's prior variance."""
 _MEMORY_FRAMES = 6
 
 

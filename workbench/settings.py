@@ -27,12 +27,12 @@ class Settings:
         choices=POLICIES,
     )
     selection: str = _setting(
-        "covariance",
-        "How tbig and gig space their lines: by a lateral covariance, or by the paper's greedy window.",
-        choices=("covariance", "window"),
+        "window",
+        "How tbig and gig space their lines: by the paper's greedy window, or by a lateral covariance.",
+        choices=("window", "covariance"),
     )
     spread: float | None = _setting(
-        None, "Reach of that covariance or window, in lines; by default the policy's best.", min=0.5, max=1000
+        None, "Reach of that window or covariance, in lines; by default the policy's best.", min=0.5, max=1000
     )
     sampler: str = _setting("fast", "The posterior sampler.", choices=("fast",))
     prior: str = _setting("plax-prior", "A shipped diffusion model's name, or a model file.")

@@ -2,18 +2,24 @@ import os
 import subprocess
 import sys
 import threading
+from fnmatch import fnmatch
 
 import numpy as np
 import pytest
+from napari.qt import QtViewer
 from napari.utils.notifications import notification_manager
 from npe2 import PluginManifest
 from npe2.manifest.utils import import_python_name
 from PIL import Image
-from qtpy.QtCore import QTimer
+from qtpy.QtCore import QMimeData, QPoint, QPointF, Qt, QTimer, QUrl
+from qtpy.QtGui import QDragEnterEvent, QDropEvent
+from qtpy.QtWidgets import QApplication
 
+from napari_plugin.drops import DropFilter
 from napari_plugin.launch import replay_when_scanned
 from tests.io.writers import fan_clip, write_gif
 from workbench import load_run, loop, measure, save_run
+from workbench.io import VIDEO_SUFFIXES
 
 WAIT_MS = 90_000
 
@@ -56,6 +62,28 @@ def step_to(qtbot):
 def test_every_manifest_command_imports():
     commands = PluginManifest.from_distribution("napari-linewise").contributions.commands
     assert [callable(import_python_name(command.python_name)) for command in commands] == [True] * 3
+
+
+@pytest.mark.parametrize(
+    "name", ["a.DCM", "IM000001", "1.2.840.7", *(f"a{suffix}" for suffix in VIDEO_SUFFIXES)]
+)
+def test_the_manifest_claims_what_the_reader_reads(name):
+    (reader,) = PluginManifest.from_distribution("napari-linewise").contributions.readers
+    assert any(fnmatch(name.lower(), pattern) for pattern in reader.filename_patterns)
+    assert not any(fnmatch("cells.tiff", pattern) for pattern in reader.filename_patterns)
+
+
+def test_a_dropped_file_opens_without_a_question(viewer, bench, clip_file, settle):
+    canvas = bench.window().findChild(QtViewer)
+    canvas.installEventFilter(DropFilter(bench))
+    data = QMimeData()
+    data.setUrls([QUrl.fromLocalFile(str(clip_file))])
+    keys = (Qt.DropAction.CopyAction, data, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier)
+    QApplication.sendEvent(canvas, QDragEnterEvent(QPoint(9, 9), *keys))
+    QApplication.sendEvent(canvas, QDropEvent(QPointF(9, 9), *keys))
+    assert bench.busy
+    settle(bench)
+    assert viewer.dims.nsteps[0] == 12
 
 
 def test_the_sample_in_the_file_menu_opens_the_workbench(viewer, qtbot):

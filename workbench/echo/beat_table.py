@@ -27,6 +27,7 @@ class BeatTable(NamedTuple):
     average: dict[str, Value]
 
 
+_SETTLING_FRAMES = 4
 QUANTITIES = {
     "lvidd": "LVIDd",
     "lvids": "LVIDs",
@@ -82,6 +83,8 @@ def beat_table(run: Run) -> BeatTable:
     unit = run.recording.unit
     lvid = traces["lvid"]
     beats = find_beats(lvid.trusted(lvid.estimate), run.times_s) if lvid.mostly_reliable else []
+    # The first frames rest on a handful of lines, so their beat counts only if it is the only one.
+    beats = [beat for beat in beats if beat.end_diastole >= _SETTLING_FRAMES] or beats
     rows = []
     for diastole, systole in beats:
         places = {"lvidd": diastole, "lvids": systole, "ivsd": diastole, "lvpwd": diastole}

@@ -70,7 +70,7 @@ def _period(signal: _Signal) -> float | None:
 def _troughs(signal: _Signal) -> np.ndarray:
     swing = np.ptp(np.quantile(signal.values, [0.05, 0.95]))
     period = _period(signal)
-    apart = 0.6 * period if period else _SHORTEST_BEAT_S / signal.tick_s if signal.tick_s else 3
+    apart = 0.4 * period if period else _SHORTEST_BEAT_S / signal.tick_s if signal.tick_s else 3
     return scipy.signal.find_peaks(-signal.values, prominence=0.35 * swing, distance=max(apart, 1))[0]
 
 

@@ -16,8 +16,13 @@ LOST = "the track is lost"
 UNSEEN = "too few lines so far to place the calipers"
 
 _VIEW_MEMORY = 0.15
-_MAX_BLUR = 0.13
-_MAX_ESTIMATE_BLUR = 0.16
+_MAX_REFERENCE_DOUBT = 0.065
+_MAX_ESTIMATE_DOUBT = 0.08
+
+
+def _doubt(blur: np.ndarray, lengths: np.ndarray) -> float:
+    """LVID's blur over the width of the whole ventricle; over LVID alone, it would single out systole."""
+    return blur[0] / (np.nansum(lengths) + 1e-9)
 
 
 class Judge:
@@ -37,8 +42,8 @@ class Judge:
                 return DOPPLER
         if self._view < 0.5:
             return LOST if step.settings.calipers else NOT_LONG_AXIS
-        if step.view[0] < 0.5 or not step.reference_blur[0] < _MAX_BLUR * step.reference[0]:
+        if step.view[0] < 0.5 or not _doubt(step.reference_blur, step.reference) < _MAX_REFERENCE_DOUBT:
             return LOST
-        if not step.blur[0] < _MAX_ESTIMATE_BLUR * step.estimate[0]:
+        if not _doubt(step.blur, step.estimate) < _MAX_ESTIMATE_DOUBT:
             return UNSEEN
         return ""
