@@ -103,9 +103,11 @@ class Overlays:
     def _image(
         self, name: str, pane: int, draw: Callable[[Belief], np.ndarray], peak: float, **options: Any
     ) -> Layer:
+        # napari asks for a frame twice each time the slider moves.
+        scanned = lru_cache(maxsize=1)(lambda frame: draw(self._belief(frame)))
+
         def draw_frame(frame: int) -> np.ndarray:
-            scanned = frame < len(self._run.steps)
-            return draw(self._belief(frame)) if scanned else np.zeros(self._fan.shape, np.float32)
+            return scanned(frame) if frame < len(self._run.steps) else np.zeros(self._fan.shape, np.float32)
 
         options |= placement(self._source, 3, self._corners[pane]) | {"interpolation2d": "linear"}
         data = Frames(self._source, draw_frame)

@@ -63,6 +63,8 @@ class Scanner:
 
     def _work(self) -> None:
         try:
+            # Both are slow to import, which would stall the window; it needs scipy.signal to find beats.
+            import scipy.signal  # noqa: F401
             import torch
 
             # The thread count is per thread, and the window needs a core of its own.

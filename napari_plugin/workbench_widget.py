@@ -1,5 +1,6 @@
 """The docked workbench: builds the parts, and handles files and dialogs off the GUI thread."""
 
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
@@ -20,7 +21,8 @@ from workbench import save_run
 from workbench.export.saved_run import is_saved_run
 from workbench.io import read_screen
 
-_POLL_MS = 25
+_POLL_MS = (25, 500)
+_PERIOD_PER_WORK = 2.5
 
 
 class Workbench(QWidget):
@@ -29,6 +31,7 @@ class Workbench(QWidget):
         self.panel, self.results = Panel(), Results()
         self.controller = Controller(napari_viewer, self.panel, self.results)
         self.calibration: CalibrationDialog | None = None
+        self._polled_at, self._period_ms = time.thread_time(), 0.0
         self._files = ThreadPoolExecutor(1, "linewise-files")
         self._jobs: list[tuple[Future, Callable[[Any], None]]] = []
         layout = QVBoxLayout(self)
@@ -43,8 +46,8 @@ class Workbench(QWidget):
         controller = self.controller
         self.destroyed.connect(lambda: controller.close())
         self._timer = QTimer(self)
+        self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._poll)
-        self._timer.start(_POLL_MS)
         self._poll()
 
     @property
@@ -70,6 +73,12 @@ class Workbench(QWidget):
         self._jobs.append((self._files.submit(job), then))
 
     def _poll(self) -> None:
+        # Drawing holds the interpreter's lock. Where it is slow, polls are spaced out, so that the
+        # window skips frames rather than slowing the scan.
+        now = time.thread_time()
+        worked_ms, self._polled_at = 1000 * (now - self._polled_at), now
+        self._period_ms = 0.7 * self._period_ms + 0.3 * _PERIOD_PER_WORK * worked_ms
+        self._timer.start(int(np.clip(self._period_ms, *_POLL_MS)))
         if self._jobs and self._jobs[0][0].done():
             job, then = self._jobs.pop(0)
             if error := job.exception():
