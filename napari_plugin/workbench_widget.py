@@ -9,8 +9,8 @@ from typing import Any
 
 import napari
 import numpy as np
-from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QFileDialog, QMessageBox, QVBoxLayout, QWidget
+from qtpy.QtCore import QSize, QTimer
+from qtpy.QtWidgets import QFileDialog, QMessageBox, QScrollArea
 
 from napari_plugin.calibration_dialog import CalibrationDialog
 from napari_plugin.controller import Controller, report
@@ -23,9 +23,10 @@ from workbench.io import read_screen
 
 _POLL_MS = (25, 500)
 _PERIOD_PER_WORK = 2.5
+_TALLER_THAN_ANY_SCREEN = 4000
 
 
-class Workbench(QWidget):
+class Workbench(QScrollArea):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
         self.panel, self.results = Panel(), Results()
@@ -34,10 +35,10 @@ class Workbench(QWidget):
         self._polled_at, self._period_ms = time.thread_time(), 0.0
         self._files = ThreadPoolExecutor(1, "linewise-files")
         self._jobs: list[tuple[Future, Callable[[Any], None]]] = []
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.panel.container.native)
-        self._dock = napari_viewer.window.add_dock_widget(self.results, name="LVID", area="bottom")
+        self.setWidget(self.panel.container.native)
+        self.setWidgetResizable(True)
+        self.setMinimumWidth(280)
+        napari_viewer.window.add_dock_widget(self.results, name="LVID", area="bottom")
         self.panel.open.clicked.connect(self._ask_to_open)
         self.panel.save.clicked.connect(self._ask_to_save)
         self.panel.calibrate.clicked.connect(self._ask_for_calibration)
@@ -49,6 +50,10 @@ class Workbench(QWidget):
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._poll)
         self._poll()
+
+    def sizeHint(self) -> QSize:
+        """napari lets a dock grow only to this, and messages of any length need the room."""
+        return QSize(self.minimumWidth(), _TALLER_THAN_ANY_SCREEN)
 
     @property
     def busy(self) -> bool:

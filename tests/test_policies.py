@@ -11,7 +11,7 @@ from workbench.settings import POLICIES
 FLAT, NEVER = np.ones(256), np.full(256, np.inf)
 
 
-def choose(saliency=FLAT, variance=FLAT, age=NEVER, frame=0, **settings):
+def choose(saliency=FLAT, variance=FLAT, age=NEVER, frame=1, **settings):
     chosen = Settings(**settings)
     evidence = Evidence(frame, saliency, variance, age)
     return POLICY_BY_NAME[chosen.policy](evidence, chosen, np.random.default_rng(frame)).lines
@@ -38,6 +38,12 @@ def test_tbig_takes_the_salient_line_and_gig_the_uncertain_one(selection):
     planted = {"saliency": peak(40), "variance": peak(200), "lines": 1, "selection": selection}
     assert choose(policy="tbig", **planted) == [40]
     assert choose(policy="gig", **planted) == [200]
+
+
+def test_the_first_frame_is_spread_evenly():
+    assert choose(policy="gig", frame=0) == [25, 76, 128, 179, 230]
+    assert choose(policy="tbig", frame=0) == [64, 96, 128, 160, 192]
+    assert choose(policy="tbig", frame=0, lines=256) == list(range(256))
 
 
 def test_covariance_prefers_lines_not_seen_lately():

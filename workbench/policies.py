@@ -15,6 +15,7 @@ _BEST_SPREAD = {
     ("gig", "window"): 10.0,
 }
 _EXPLORATION = 0.1
+_USUAL_VENTRICLE_SHARE = 5 / 8
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -48,20 +49,26 @@ def _spaced(scores: np.ndarray, evidence: Evidence, settings: Settings) -> Choic
     return Choice(greedy_covariance(scores, settings.lines, spread, evidence.age), scores)
 
 
-def _comb(evidence: Evidence, settings: Settings, offset: float) -> Choice:
+def _comb(evidence: Evidence, settings: Settings, offset: float = 0.5, share: float = 1.0) -> Choice:
+    """Even teeth over the middle `share` of the sector, shifted by `offset` of their pitch."""
     total = len(evidence.age)
-    lines = (np.arange(settings.lines) * total + int(offset * total)) // settings.lines
+    span = max(int(share * total), settings.lines)
+    lines = (total - span) // 2 + (np.arange(settings.lines) * span + int(offset * span)) // settings.lines
     return Choice(lines.tolist(), np.full(total, 1 / total))
 
 
 def tbig(evidence: Evidence, settings: Settings, rng: np.random.Generator) -> Choice:
     """Task-based information gain. A little image variance is mixed in, to notice a misplaced caliper."""
+    if evidence.frame == 0:
+        return _comb(evidence, settings, share=_USUAL_VENTRICLE_SHARE)
     scores = (1 - _EXPLORATION) * _shares(evidence.saliency) + _EXPLORATION * _shares(evidence.variance)
     return _spaced(scores, evidence, settings)
 
 
 def gig(evidence: Evidence, settings: Settings, rng: np.random.Generator) -> Choice:
     """General information gain: where the image is least certain."""
+    if evidence.frame == 0:
+        return _comb(evidence, settings)
     return _spaced(_shares(evidence.variance), evidence, settings)
 
 
@@ -76,7 +83,7 @@ def equispaced(evidence: Evidence, settings: Settings, rng: np.random.Generator)
 
 
 def fixed(evidence: Evidence, settings: Settings, rng: np.random.Generator) -> Choice:
-    return _comb(evidence, settings, 0.5)
+    return _comb(evidence, settings)
 
 
 POLICY_BY_NAME: dict[str, Policy] = {

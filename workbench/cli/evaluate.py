@@ -71,7 +71,7 @@ def bands(
     out: Annotated[
         Path, typer.Option(help="The file to write; the shipped one is workbench/echo/bands.json.")
     ],
-    clips: Annotated[int, typer.Option(min=11, help="Simulated clips for each task.")] = 66,
+    clips: Annotated[int, typer.Option(min=11, help="Simulated clips for each task.")] = 44,
 ) -> None:
     """Fit the 90% band, and report its coverage on real patients left out of the fit."""
     from workbench.evaluation.calibration import RealCalibration, fit_simulated

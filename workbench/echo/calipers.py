@@ -89,7 +89,9 @@ class CaliperTask:
         area = self._crop(maps, self._home, (_SEARCH[0] + _PATCH[0], _SEARCH[1] + _PATCH[1]))
         texture, tissue, ones = area[:, :, :1], area[:, :, 1:], torch.ones_like(self._recent)
         # The last frame lets a wall change its look as it thickens; the placed frame stops the drift.
-        template = torch.lerp(*map(self._standardised, (self._placed[:, :1], self._recent)), _RECENT_SHARE)
+        template = self._standardised(self._placed[:, :1]).lerp(
+            self._standardised(self._recent), _RECENT_SHARE
+        )
         variance = self._slide(texture.square(), ones) - self._slide(texture, ones).square()
         correlation = self._slide(texture, template) * (variance.clamp(min=0) + 1e-4).rsqrt()
         energy = self._slide(tissue.square().sum(dim=2, keepdim=True), ones)

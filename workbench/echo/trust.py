@@ -9,7 +9,7 @@ import numpy as np
 from workbench.recording import Recording
 from workbench.step import Step
 
-NOT_LONG_AXIS = "the view is not a parasternal long axis"
+NOT_LONG_AXIS = "no parasternal long axis is in view"
 DOPPLER = "colour Doppler covers the ventricle"
 LOST = "the track is lost"
 UNSEEN = "too few lines so far to place the calipers"
