@@ -82,7 +82,8 @@ class Probe:
         """(depths, beams, 2): where each cell's tissue lies at rest, along and across the heart, in cm."""
         now, rest = self.place(anchors, time_s), self.place(at_rest, 0.0)
         weights = 1 / np.square(np.abs(self._coarse_points - now.astype(np.complex64)) ** 2 + 0.15)
-        shift = (weights @ (rest - now).astype(np.complex64)) / weights.sum(axis=1)
+        # Not a matrix product: that would wake BLAS threads, which then compete with torch's.
+        shift = (weights * (rest - now).astype(np.complex64)).sum(axis=1) / weights.sum(axis=1)
         shift *= np.clip(np.abs(self._coarse_points[:, 0]) - self.chest, 0, 1)
         unturn = np.complex64(np.exp(-1j * self.tilt))
         coarse = torch.view_as_real(torch.from_numpy(shift * unturn)).T.reshape(2, *_COARSE)
