@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from sample_data.echo import simulate
 from workbench import Settings, measure, summarise
 from workbench.evaluation.calibration import quantile_regression
 from workbench.evaluation.real import clip_paths
@@ -14,11 +15,17 @@ def test_quantile_regression_recovers_a_known_law():
     assert quantile_regression(np.c_[np.ones(3000), x], values, 0.9) == pytest.approx([0.9, 2], abs=0.04)
 
 
-def test_tbig_beats_gig_and_random_on_simulated_patients():
-    rows = compare_policies(["tbig", "gig", "random"], range(910, 914), Settings(frames=30))
+@pytest.mark.slow
+def test_tbig_meets_its_target_on_twenty_simulated_patients():
+    rows = compare_policies(["tbig", "gig", "random"], range(1000, 1020), Settings(frames=100))
     tbig, gig, random = (row["error, all frames"] for row in rows)
-    assert tbig < 0.07
-    assert tbig < min(gig, random)
+    assert tbig <= 0.07
+    assert tbig <= 0.75 * min(gig, random)
+
+
+def test_the_comparison_scores_what_a_run_gives():
+    (row,) = compare_policies(["gig"], range(910, 911), Settings(frames=6))
+    assert row["error"] == pytest.approx(measure(simulate(910, 6).recording, policy="gig").trace().mae)
 
 
 @pytest.fixture(scope="module")
