@@ -1,0 +1,1 @@
+"""MRI: the Fourier acquisition, masks, and the posterior over a cine."""
