@@ -1,0 +1,1 @@
+"""The echo paper's own method and its authors' models, in plain torch."""
