@@ -1,7 +1,6 @@
 """Ultrasound DICOM, single-frame or multi-frame, through pydicom."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +12,14 @@ from workbench.errors import InputError
 from workbench.io.clip import Clip
 from workbench.io.dicom_layout import layout_of
 from workbench.io.dicom_pixels import open_pixels, painter
+from workbench.io.failures import damage_reported
 
 # Screen captures of a scanner are filed as "other" or "secondary capture".
 MODALITIES = ("US", "OT", "SC")
 
 
 def open_dicom(path: Path) -> Clip:
-    with _damage_reported():
+    with damage_reported("DICOM"):
         dataset = pydicom.dcmread(path, defer_size="1 KB")
         _require_ultrasound(dataset)
         count, samples = open_pixels(path, dataset)
@@ -29,20 +29,10 @@ def open_dicom(path: Path) -> Clip:
             notes += (f"The header's frame count is missing or wrong; the file holds {count} frames.",)
 
     def frames(indices: Sequence[int]) -> Iterator[Image.Image]:
-        with _damage_reported():
+        with damage_reported("DICOM"):
             yield from map(painter(dataset), samples(indices))
 
     return Clip(count, frames, layout, times_s, notes)
-
-
-@contextmanager
-def _damage_reported() -> Iterator[None]:
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # pydicom and its decoders raise a dozen unrelated types on damaged bytes.
-        raise InputError("the DICOM file is truncated or damaged") from error
 
 
 def _require_ultrasound(dataset: Dataset) -> None:

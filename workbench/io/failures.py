@@ -1,0 +1,35 @@
+"""Whatever goes wrong in a reader becomes one line that names the file and the cause."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from workbench.errors import InputError
+
+
+@contextmanager
+def named(path: Path) -> Iterator[None]:
+    """Errors raised inside are given the file's name, and keep their type and attributes."""
+    try:
+        with warnings.catch_warnings():
+            # Vendors' files break the standard in many harmless ways; what matters goes in the notes.
+            warnings.filterwarnings("ignore", module="pydicom|PIL|nibabel|twixtools|scipy.io")
+            yield
+    except InputError as error:
+        error.args = (f"{path}: {error}",)
+        raise
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror})") from error
+    except MemoryError as error:
+        raise InputError(f"{path}: too large for this computer's memory") from error
+
+
+@contextmanager
+def damage_reported(format_name: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError, PermissionError):
+        raise
+    except Exception as error:  # Parsers and decoders raise a dozen unrelated types on damaged bytes.
+        raise InputError(f"the {format_name} file is truncated or damaged") from error

@@ -1,0 +1,102 @@
+"""Which format a path holds, from its name and first bytes."""
+
+from itertools import islice
+from pathlib import Path
+
+from workbench.errors import InputError
+from workbench.io.failures import damage_reported
+from workbench.io.folders import entries_of, files_under
+
+VIDEO_SUFFIXES = (".avi", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".webm", ".wmv")
+PICTURE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff")
+SUFFIXES = {
+    "dicom": (".dcm", ".dicom", ".ima"),
+    "video": VIDEO_SUFFIXES,
+    "tiff": (".tif", ".tiff"),
+    "metaimage": (".mha", ".mhd"),
+    "nifti": (".nii", ".nii.gz"),
+    "numpy": (".npy", ".npz"),
+    "matlab": (".mat",),
+    "hdf5": (".h5", ".hdf5", ".mrd"),
+    "bart": (".cfl", ".hdr"),
+    "twix": (".dat",),
+    "zip": (".zip",),
+}
+# How far a folder is searched for a DICOM image, so that asking about a home folder stays quick.
+SEARCH_DEPTH, SEARCH_FILES = 4, 200
+
+
+def can_read(path: str | Path) -> bool:
+    """Whether the path looks like a supported input. Decodes no pixel, so reading may still refuse it."""
+    path = Path(path)
+    try:
+        if path.is_dir():
+            return bool(_format_of_folder(path))
+        return path.is_file() and (is_dicom(path) or _format_by_name(path) is not None)
+    except (InputError, OSError):
+        return False
+
+
+def format_of(path: Path) -> str:
+    """A key of `SUFFIXES`; or "frames" for a folder of pictures, or "mr" for MR DICOM in a file or folder."""
+    if not path.exists():
+        raise InputError("no such file")
+    if path.is_dir():
+        return _format_of_folder(path)
+    if not path.is_file():
+        raise InputError("is not a regular file")
+    if path.stat().st_size == 0:
+        raise InputError("the file is empty")
+    if is_dicom(path):
+        return "mr" if _is_mr(path) else "dicom"
+    name = _format_by_name(path)
+    if name == "dicom":
+        raise InputError("not a DICOM file: it lacks the DICM marker")
+    if name is None:
+        raise InputError("not a DICOM file, a video, or a supported array or k-space format")
+    return name
+
+
+def is_dicom(path: Path) -> bool:
+    with path.open("rb") as file:
+        return has_dicom_marker(file.read(132))
+
+
+def has_dicom_marker(start: bytes) -> bool:
+    return start[128:132] == b"DICM"
+
+
+def pictures_in(folder: Path) -> list[Path]:
+    return [path for path in entries_of(folder) if path.suffix.lower() in PICTURE_SUFFIXES and path.is_file()]
+
+
+def companion(path: Path, suffix: str) -> Path:
+    """The other file of a pair, whose extension is in the same case."""
+    return path.with_suffix(suffix.upper() if path.suffix.isupper() else suffix)
+
+
+def _format_by_name(path: Path) -> str | None:
+    if path.suffix.lower() == ".hdr" and not companion(path, ".cfl").exists():
+        return None
+    return next((name for name, ends in SUFFIXES.items() if path.name.lower().endswith(ends)), None)
+
+
+def _format_of_folder(folder: Path) -> str:
+    files = islice(files_under(folder, SEARCH_DEPTH), SEARCH_FILES)
+    dicom = (path for path in files if path.name.upper() != "DICOMDIR" and is_dicom(path))
+    # A series may begin with a report or a screen capture.
+    first = list(islice(dicom, 5))
+    if any(map(_is_mr, first)):
+        return "mr"
+    if not first and len(pictures_in(folder)) > 1:
+        return "frames"
+    raise InputError("is a folder with neither numbered pictures nor an MR series; open a clip inside it")
+
+
+def _is_mr(path: Path) -> bool:
+    import pydicom
+
+    with damage_reported("DICOM"):
+        return (
+            pydicom.dcmread(path, stop_before_pixels=True, specific_tags=["Modality"]).get("Modality") == "MR"
+        )

@@ -1,0 +1,82 @@
+"""Coil compression and sensitivities."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from workbench.errors import InputError
+from workbench.io.kspace.fourier import central, to_image
+
+CALIBRATION_SIDE = 24
+FEWEST_CALIBRATION_LINES = 6
+KERNEL_SIDE = 6
+# ESPIRiT's thresholds: singular values that count as signal, and eigenvalues that count as inside the body.
+SIGNAL_LEVEL, BODY_LEVEL = 0.02, 0.8
+POWER_ITERATIONS = 12
+
+
+def calibration_block(samples: np.ndarray, acquired: np.ndarray) -> np.ndarray:
+    """(coils, height, width): the fully sampled centre of the mean over time.
+
+    `samples` is (frames, coils, rows, columns), zero where `acquired` (frames, rows, columns) is false.
+    """
+    counts = acquired.sum(axis=0)
+    rows, columns = counts.shape
+    sides = [1, 1]
+    for axis in (0, 1) * (CALIBRATION_SIDE - 1):
+        grown = [side + (axis == index) for index, side in enumerate(sides)]
+        if (
+            grown[axis] <= counts.shape[axis]
+            and counts[central(rows, grown[0]), central(columns, grown[1])].all()
+        ):
+            sides = grown
+    block = central(rows, sides[0]), central(columns, sides[1])
+    return (samples[..., *block].sum(axis=0) / counts[block].clip(1)).astype(np.complex64)
+
+
+def principal_coils(block: np.ndarray) -> np.ndarray:
+    """(virtual coils, coils): a unitary mix of the coils, strongest first."""
+    flat = block.reshape(len(block), -1).astype(np.complex128)
+    mix = np.linalg.eigh(flat @ flat.conj().T)[1][:, ::-1]
+    # An eigenvector's phase is arbitrary; fixing it keeps neighbouring slices alike.
+    return (mix * np.exp(-1j * np.angle(mix[0]))).conj().T.astype(np.complex64)
+
+
+def blurred_maps(block: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """(coils, rows, columns) sensitivities from low-resolution images: enough where nothing is aliased."""
+    taper = np.outer(*(np.hanning(side // 2 * 2 + 3)[1 : side + 1] for side in block.shape[1:]))
+    return _normalised(_padded_image(block * taper, shape))
+
+
+def espirit_maps(block: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """(coils, rows, columns) sensitivities, zero outside the body (Uecker et al., MRM 71:990, 2014)."""
+    if min(block.shape[1:]) < FEWEST_CALIBRATION_LINES:
+        raise InputError(
+            "undersampled with no fully sampled centre, so coil sensitivities cannot be estimated"
+        )
+    coils, side = len(block), min(KERNEL_SIDE, min(block.shape[1:]) // 2)
+    patches = sliding_window_view(block, (side, side), axis=(1, 2)).transpose(0, 3, 4, 1, 2)
+    basis, strengths, _ = np.linalg.svd(patches.reshape(coils * side**2, -1), full_matrices=False)
+    basis = basis[:, strengths > SIGNAL_LEVEL * strengths[0]]
+    projection = (basis @ basis.conj().T).reshape(coils, side, side, coils, side, side)
+    # Projecting every patch and averaging is a convolution, so in the image it is a matrix for each pixel.
+    kernel = np.zeros((coils, coils, 2 * side - 1, 2 * side - 1), np.complex64)
+    for row, column in np.ndindex(side, side):
+        shifted = kernel[..., side - 1 - row :, side - 1 - column :][..., :side, :side]
+        shifted += projection[..., row, column].transpose(0, 3, 1, 2)
+    operator = _padded_image(kernel * np.sqrt(np.prod(shape)) / side**2, shape)
+    maps = blurred_maps(block, shape)
+    for _ in range(POWER_ITERATIONS):
+        product = np.einsum("ijyx,jyx->iyx", operator, maps)
+        maps = _normalised(product)
+    return maps * (np.linalg.norm(product, axis=0) > BODY_LEVEL)
+
+
+def _padded_image(block: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    spectrum = np.zeros((*block.shape[:-2], *shape), np.complex64)
+    spectrum[..., central(shape[0], block.shape[-2]), central(shape[1], block.shape[-1])] = block
+    return to_image(spectrum)
+
+
+def _normalised(maps: np.ndarray) -> np.ndarray:
+    """Unit length, with the first coil real: the combined image then has that coil's smooth phase."""
+    return maps * (np.exp(-1j * np.angle(maps[0])) / np.linalg.norm(maps, axis=0).clip(1e-20))

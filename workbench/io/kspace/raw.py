@@ -1,0 +1,125 @@
+"""From the coils' samples on a Cartesian grid to a `KSpace`."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from workbench.errors import InputError
+from workbench.io.kspace import coils, sense
+from workbench.io.kspace.fourier import central, power, to_image, to_spectrum
+from workbench.mri.kspace import KSpace
+
+SOLVED_COILS = 8
+# Digitised samples are now and then exactly zero; a pattern this full is whole lines with such accidents.
+FULL_ENOUGH = 0.9
+LARGEST_CENTRE_ERROR = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Raw:
+    samples: np.ndarray
+    """complex64 (slices, frames, coils, rows, columns), centred, and zero where nothing was acquired."""
+    acquired: np.ndarray
+    """bool (slices, frames, rows, columns)."""
+    columns: int | None = None
+    """The image's width without readout oversampling."""
+    reference: "Raw | None" = None
+    """A separate calibration scan on the same grid."""
+    times_s: np.ndarray | None = None
+    cm_per_pixel: tuple[float, float] | None = None
+    notes: tuple[str, ...] = ()
+
+
+def nonzero_samples(samples: np.ndarray) -> np.ndarray:
+    """What was acquired, for a file that marks the rest only by zeros. The shapes are those of `Raw`."""
+    held = (samples != 0).any(axis=2)
+    lines = held.any(axis=-1, keepdims=True) & held.any(axis=-2, keepdims=True)
+    return lines if held.sum() >= FULL_ENOUGH * lines.sum() else held
+
+
+def require_signal(values: np.ndarray) -> None:
+    if not np.isfinite(values).all():
+        raise InputError("holds NaN or infinite values")
+    if not values.any():
+        raise InputError("holds only zeros")
+
+
+def reconstruct(raw: Raw, limit: int | None) -> KSpace:
+    """The first `limit` frames; coil sensitivities are those of the whole scan."""
+    require_signal(raw.samples)
+    notes = raw.notes + _centre_notes(raw)
+    raw = _without_oversampling(raw)
+    acquired = raw.acquired[:, :limit].all(axis=0)
+    if not acquired.any():
+        raise InputError("its slices have no acquired line in common")
+    coil_count = raw.samples.shape[2]
+    if coil_count > 1:
+        images = np.stack([_combine(raw, index, limit) for index in range(len(raw.samples))])
+        notes += (
+            f"{coil_count} coils are combined with sensitivities estimated from the centre of k-space.",
+        )
+    else:
+        images = to_image(raw.samples[:, :limit, 0])
+    if not acquired.all():
+        rest = "estimated by SENSE" if coil_count > 1 and _has_gaps(acquired) else "left empty"
+        notes += (
+            f"The file holds {acquired.mean():.0%} of k-space; the rest is {rest}, and is never chosen.",
+        )
+    return KSpace(
+        images=images.astype(np.complex64, copy=False),
+        acquired=acquired,
+        coils=coil_count,
+        times_s=None if raw.times_s is None else raw.times_s[:limit],
+        cm_per_pixel=raw.cm_per_pixel,
+        notes=notes,
+    )
+
+
+def _centre_notes(raw: Raw) -> tuple[str, ...]:
+    energy = power(raw.samples[len(raw.samples) // 2], -2)
+    peak, centre = int(energy.argmax()), len(energy) // 2
+    if abs(peak - centre) < LARGEST_CENTRE_ERROR or energy[peak] < 2 * energy[centre]:
+        return ()
+    return (
+        f"The strongest line is {abs(peak - centre)} from the centre line, which may be declared wrongly.",
+    )
+
+
+def _without_oversampling(raw: Raw) -> Raw:
+    """Only the readout is cropped: cropping rows would mix the lines that were acquired."""
+    stored = raw.samples.shape[-1]
+    if raw.columns is None or not 0 < raw.columns < stored:
+        return raw
+    nearest = np.rint((np.arange(raw.columns) - raw.columns // 2) * stored / raw.columns).astype(int)
+    acquired = raw.acquired[..., (nearest + stored // 2).clip(0, stored - 1)]
+    samples = np.empty((*raw.samples.shape[:-1], raw.columns), np.complex64)
+    for index, spectrum in enumerate(raw.samples):
+        cropped = to_spectrum(to_image(spectrum, (-1,))[..., central(stored, raw.columns)], (-1,))
+        samples[index] = np.where(acquired[index, :, None], cropped, 0)
+    reference = raw.reference and _without_oversampling(replace(raw.reference, columns=raw.columns))
+    return replace(raw, samples=samples, acquired=acquired, reference=reference)
+
+
+def _combine(raw: Raw, index: int, limit: int | None) -> np.ndarray:
+    """(frames, rows, columns) of one slice."""
+    source = raw.reference or raw
+    block = coils.calibration_block(source.samples[index], source.acquired[index])
+    samples, acquired = raw.samples[index, :limit], raw.acquired[index, :limit]
+    is_aliased = _has_gaps(acquired)
+    mix = coils.principal_coils(block)[: SOLVED_COILS if is_aliased else None]
+    # Raw samples range from 1e-9 to 1e9, and their squares must fit in single precision.
+    scale = float(np.abs(block).max()) or 1.0
+    block = np.tensordot(mix, block / scale, 1)
+    if is_aliased:
+        samples = (mix @ samples.reshape(*samples.shape[:2], -1)).reshape(
+            len(samples), -1, *samples.shape[2:]
+        )
+        return scale * sense.solve(samples / scale, acquired, coils.espirit_maps(block, samples.shape[2:]))
+    weights = np.tensordot(mix.T, coils.blurred_maps(block, samples.shape[2:]).conj(), 1)
+    return np.stack([(weights * to_image(frame)).sum(axis=0) for frame in samples])
+
+
+def _has_gaps(acquired: np.ndarray) -> bool:
+    """Gaps between samples alias the image; missing edges only blur it. Takes (frames, rows, columns)."""
+    starts = (np.diff(acquired.astype(np.int8), axis=axis, prepend=0) == 1 for axis in (1, 2))
+    return any(runs.sum(axis=axis).max() > 1 for axis, runs in enumerate(starts, 1))
