@@ -10,7 +10,7 @@ from torch.nn.functional import avg_pool2d, interpolate, silu
 
 
 class Block(nn.Module):
-    """Normalise, convolve twice with a swish between, and add the raw input."""
+    """Join the inputs, normalise, convolve twice with a swish between, and add the raw input."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
@@ -20,7 +20,9 @@ class Block(nn.Module):
         self.second = nn.Conv2d(outputs, outputs, 3, padding=1)
         self.shortcut = nn.Identity() if inputs == outputs else nn.Conv2d(inputs, outputs, 1)
 
-    def forward(self, features: torch.Tensor) -> torch.Tensor:
+    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
+        features = inputs[0] if len(inputs) == 1 else torch.cat(inputs, dim=1)
+        features = features.contiguous(memory_format=torch.channels_last)
         return self.second(silu(self.first(self.norm(features)))) + self.shortcut(features)
 
 
@@ -43,8 +45,11 @@ class ZeaUNet(nn.Module):
         input_range: Sequence[float] = (-1.0, 1.0),
     ) -> None:
         super().__init__()
-        if any(side % 2 ** (len(widths) - 1) for side in size):
-            raise ValueError(f"a size of {tuple(size)} cannot be halved {len(widths) - 1} times")
+        if len(widths) < 2 or min(frames, depth, *widths) < 1:
+            raise ValueError("a U-Net needs two or more widths, and positive widths, frames and depth")
+        cell = 2 ** (len(widths) - 1)
+        if len(size) != 2 or any(side % cell or side < 2 * cell for side in size):
+            raise ValueError(f"size {tuple(size)} must be two multiples of {cell}, each at least {2 * cell}")
         self.config: dict[str, Any] = {
             "size": list(size),
             "frames": frames,
@@ -72,7 +77,7 @@ class ZeaUNet(nn.Module):
 
         self.stem = nn.Conv2d(frames, widths[0], 1)
         self.down = nn.ModuleList(level(width) for width in widths[:-1])
-        self.middle = level(widths[-1])
+        self.middle = nn.Sequential(*level(widths[-1]))
         self.up = nn.ModuleList(level(width, skip=width) for width in reversed(widths[:-1]))
         self.head = nn.Conv2d(channels, frames, 1)
         for parameter in self.head.parameters():
@@ -86,17 +91,15 @@ class ZeaUNet(nn.Module):
     def forward(self, noisy: torch.Tensor, noise_variance: torch.Tensor) -> torch.Tensor:
         """`noisy` (n, frames, rows, columns) and the squared noise rate (n,) to unit noise like `noisy`."""
         time = self.embed(noise_variance)[..., None, None].expand(-1, -1, *noisy.shape[-2:])
-        features = torch.cat([self.stem(noisy), time], dim=1).contiguous(memory_format=torch.channels_last)
-        skips = []
+        inputs, skips = [self.stem(noisy), time], []
         for blocks in self.down:
             for block in blocks.children():
-                features = block(features)
-                skips.append(features)
-            features = avg_pool2d(features, 2)
-        for block in self.middle:
-            features = block(features)
+                inputs = [block(*inputs)]
+                skips += inputs
+            inputs = [avg_pool2d(skips[-1], 2)]
+        features = self.middle(*inputs)
         for blocks in self.up:
             features = interpolate(features, scale_factor=2.0, mode="bilinear")
             for block in blocks.children():
-                features = block(torch.cat([features, skips.pop()], dim=1))
+                features = block(features, skips.pop())
         return self.head(features)

@@ -6,6 +6,7 @@ Images are (particles, frames, rows, columns) in the network's input range.
 
 import math
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from itertools import pairwise
 
 import torch
@@ -14,6 +15,7 @@ from workbench.acquisition import Measurement
 from workbench.errors import InputError
 from workbench.filters import resize
 from workbench.published.denoiser import ZeaUNet
+from workbench.published.frozen import FrozenUNet
 from workbench.samplers import Posterior
 
 NoisePredictor = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
@@ -78,7 +80,10 @@ class DpsSampler:
     def __init__(
         self, network: ZeaUNet, seed: int, device: torch.device, omega: float = 1.0, total_steps: int = 500
     ) -> None:
-        self._predict, self._config = network.eval().to(device), network.config
+        self._predict: NoisePredictor = (
+            FrozenUNet(network) if device.type == "cpu" else deepcopy(network).eval().to(device)
+        )
+        self._config = network.config
         self._device, self._omega, self._total_steps = device, omega, total_steps
         self._window: list[Measurement] = []
         self._particles: torch.Tensor | None = None
