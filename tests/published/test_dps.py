@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
@@ -8,6 +9,7 @@ from workbench.acquisition import measure
 from workbench.errors import InputError
 from workbench.published.dps import DpsSampler, cosine_schedule, dps, guidance, last_steps, mix
 from workbench.published.frozen import FrozenUNet
+from workbench.published.threads import particle_threads
 
 CPU = torch.device("cpu")
 RATES = (0.02, 0.95)
@@ -17,6 +19,14 @@ assert_matches_zea = partial(torch.testing.assert_close, atol=1e-3, rtol=0)
 @pytest.fixture(params=["plain", "frozen"])
 def predict(request, tiny_prior):
     return FrozenUNet(tiny_prior) if request.param == "frozen" else tiny_prior
+
+
+@pytest.fixture(params=[1, 2])
+def threads(request):
+    before = torch.get_num_threads()
+    torch.set_num_threads(request.param)
+    yield request.param
+    torch.set_num_threads(before)
 
 
 def lines(*chosen, total=16):
@@ -42,7 +52,7 @@ def test_the_guidance_matches_zea(predict, golden, index):
     assert_matches_zea(rates[0] * x0[index], rates[0] * golden["pred_x0_ema"][index])
 
 
-def test_five_warm_started_steps_match_zea(predict, golden):
+def test_five_warm_started_steps_match_zea(predict, golden, threads):
     schedule = last_steps(5, 500, RATES)
     x = mix(golden["seqdiff_previous"], golden["seqdiff_noise"], schedule[0])
     result = dps(predict, x, schedule, golden["mask"].mul, golden["measurements"])
@@ -113,3 +123,14 @@ def test_no_tensor_strays_from_the_device_or_is_read_by_the_host():
 def test_steps_outside_the_schedule_are_refused(steps):
     with pytest.raises(InputError, match="between 1 and 500"):
         DpsSampler(random_unet(), 0, CPU).sample(measure(torch.zeros(8, 16), lines(3)), 2, steps)
+
+
+def test_particles_share_the_threads_and_leave_their_count_alone(threads):
+    def describe(particles):
+        return particles, torch.tensor([[len(particles), torch.get_num_threads()]] * len(particles))
+
+    with particle_threads(4, CPU) as apply, ThreadPoolExecutor(1) as newcomer:
+        particles, shares = apply(describe, torch.arange(4))
+        assert newcomer.submit(torch.get_num_threads).result() == torch.get_num_threads() == threads
+    assert particles.tolist() == [0, 1, 2, 3]
+    assert shares.tolist() == [[4 // threads, 1]] * 4

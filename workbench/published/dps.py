@@ -7,6 +7,7 @@ Images are (particles, frames, rows, columns) in the network's input range.
 import math
 from collections.abc import Callable, Sequence
 from copy import deepcopy
+from functools import partial
 from itertools import pairwise
 
 import torch
@@ -16,6 +17,7 @@ from workbench.errors import InputError
 from workbench.filters import resize
 from workbench.published.denoiser import ZeaUNet
 from workbench.published.frozen import FrozenUNet
+from workbench.published.threads import particle_threads
 from workbench.samplers import Posterior
 
 NoisePredictor = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
@@ -65,12 +67,14 @@ def dps(
 ) -> torch.Tensor:
     """Guided deterministic DDIM from the state `x` at `schedule[0]`, a step for each later row.
 
-    The schedule never reaches zero noise, so the result is the last clean estimate, not the last state.
+    All particles share the measurements `y`. The schedule never reaches zero noise, so the result is the
+    last clean estimate, not the last state.
     """
     estimate = x
-    for rates, next_rates in pairwise(schedule):
-        x0, eps, gradient = guidance(predict, x, rates, observe, y)
-        x, estimate = mix(x0, eps, next_rates) - omega * gradient, x0 - omega * gradient
+    with particle_threads(len(x), x.device) as apply:
+        for rates, next_rates in pairwise(schedule):
+            x0, eps, gradient = apply(partial(guidance, predict, rates=rates, observe=observe, y=y), x)
+            x, estimate = mix(x0, eps, next_rates) - omega * gradient, x0 - omega * gradient
     return estimate
 
 
