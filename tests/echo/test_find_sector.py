@@ -8,11 +8,12 @@ from hypothesis import strategies as st
 from PIL import Image
 from skimage import data
 
-from tests.io.writers import SECTOR, SHAPE, burn, fan_clip, text_mask
+from tests.io.writers import SECTOR, SHAPE, beamed_clip, burn, fan_clip, text_mask
 from workbench.echo.find_sector import find_sector
 from workbench.echo.footprint import find_footprint
 from workbench.echo.sector import Sector
 from workbench.errors import InputError
+from workbench.io.dicom import open_dicom
 from workbench.io.video import open_video
 
 
@@ -82,6 +83,28 @@ def test_screen_furniture_is_ignored():
     assert_close(found(frames), SECTOR)
 
 
+@pytest.mark.parametrize("box", [(20, 50, 150, 190), (-0.5, -0.5, 179.5, 239.5)])
+def test_linear_probe(box):
+    frames = beamed_clip(Sector.linear(*box))
+    sector = found(burn(frames, text_mask(SHAPE, "DOE", 2, 2)))
+    assert (*sector.to_pixels(-0.5, -0.5), *sector.to_pixels(255.5, 255.5)) == pytest.approx(box, abs=2.5)
+
+
+def test_speckle_places_the_apex_where_no_side_shows():
+    frames = beamed_clip(Sector((-60, 150), (-0.8, 0.8), (0, 290)))[:, 70:, 60:200]
+    assert frames.all()
+    rows, columns = np.indices(frames.shape[1:])
+    beams = [np.arctan2(columns - column, rows - row) for row, column in (found(frames).apex, (-130, 90))]
+    assert np.degrees(np.abs(beams[0] - beams[1])).mean() < 3  # Parallel beams would be 11 degrees off.
+
+
+def test_hint_on_the_face_of_a_curved_probe_outweighs_a_bar_beside_it():
+    sector = Sector((-70, 120), (-0.45, 0.45), (90, 245))
+    frames = fan_clip(sector, count=1)
+    frames[:, 15:110, 30:75] = np.random.default_rng(0).integers(150, 255, (95, 45))
+    assert_close(found(frames, hint=(20, 120)), sector, degrees=2, share=0.03)
+
+
 def test_single_frame():
     assert_close(found(fan_clip(count=1)), SECTOR)
 
@@ -99,6 +122,7 @@ NOT_SCANS = {
     "rectangle": NOISE * ((abs(ROWS - 90) < 60) & (abs(COLUMNS - 120) < 80)),
     "bars": np.stack([np.roll(COLUMNS // 30 * 36, 4 * shift, axis=1) for shift in range(6)]),
     "ball": np.stack([200 * (np.hypot(ROWS - 40 - 9 * t, COLUMNS - 40 - 15 * t) < 30) for t in range(10)]),
+    "streaked photograph": np.stack([np.pad(data.clock()[shift:][:280], 40) for shift in range(0, 12, 2)]),
     "photograph": np.stack([data.camera()[shift : shift + 480 : 2, ::2] for shift in range(0, 12, 2)]),
 }
 
@@ -132,3 +156,13 @@ def test_real_sector_survives_edits(real_data, name, change):
     else:
         frames = (frames * (0.7 if change == "dim" else 1.3)).clip(0, 255).astype(np.uint8)
     assert_close(found(frames), sector)
+
+
+def test_real_zoomed_clip_whose_dark_sides_are_lost_to_eight_greys(real_data):
+    images = [
+        image.convert("RGB")
+        for image in open_dicom(real_data / "echo/plax/acuson_rest.dcm").frames(range(10))
+    ]
+    coarse = [image.point(lambda level: round(level / 255 * 7) * 255 // 7) for image in images]
+    sector, expected = (found(np.stack([image.convert("L") for image in clip])) for clip in (coarse, images))
+    assert_close(sector, expected, degrees=8, share=0.07)

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.io.writers import SECTOR, SHAPE
-from workbench.echo.resample import Resampler, sector_mask
+from workbench.echo.resample import Resampler, scan_converter, sector_mask
 from workbench.echo.sector import DEPTHS, LINES, Sector
 
 GRID = np.indices((DEPTHS, LINES))
@@ -58,3 +58,9 @@ def test_hidden_pixels_are_filled_from_their_surroundings():
     image[hidden] = 255
     resample = Resampler(SECTOR, SHAPE)
     np.testing.assert_allclose(resample.filling(image, hidden), 70 * resample.covered, atol=0.01)
+
+
+def test_scan_conversion_reads_the_grid_and_is_zero_beyond_it():
+    depth, line = np.array([[10.25, 3], [-0.4, 255.4], [-0.6, 3], [10, 256]]).T
+    values = scan_converter(depth, line) @ (1.0 + GRID[0] + 2 * GRID[1]).ravel()
+    np.testing.assert_allclose(values, [17.25, 511, 0, 0])

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -29,3 +30,14 @@ def test_the_grid_ends_on_the_sector_edges(sector):
 def test_wide_pixels_take_fewer_columns():
     sector = Sector(apex=(10, 100), angles=(-np.pi / 6, np.pi / 6), radii=(0, 200), aspect=2)
     assert sector.to_pixels(255.5, -0.5) == pytest.approx((10 + 100 * np.sqrt(3), 50))
+
+
+def test_linear_sector_is_a_rectangle_even_in_single_precision():
+    sector = Sector.linear(100, 50, 900, 650)
+    ends = np.array([-0.5, 255.5])
+    rows, columns = sector.to_pixels(ends[:, None], ends)
+    np.testing.assert_allclose(rows, [[100, 100], [900, 900]], atol=1)
+    np.testing.assert_allclose(columns, [[50, 650], [50, 650]], atol=3)
+    depth, line = np.random.default_rng(0).uniform(0, 255, (2, 100))
+    single = sector.to_plane(torch.tensor(depth).float(), torch.tensor(line).float(), torch)
+    np.testing.assert_allclose(torch.stack(single), sector.to_plane(depth, line), atol=0.02)

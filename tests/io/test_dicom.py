@@ -175,3 +175,23 @@ def test_times_scale_and_position_survive_reading(tmp_path_factory, steps_ms, de
     assert recording.shape == frames.shape[1:]
     assert recording.sector.apex == pytest.approx((margin + 10, margin + 120), abs=2)
     assert recording.sector.radii[1] * recording.unit_per_pixel == pytest.approx(160 * delta, rel=0.02)
+
+
+@pytest.mark.parametrize("syntax", [uid.JPEGLSLossless, uid.JPEG2000Lossless, uid.RLELossless])
+def test_lossless_compression(tmp_path, syntax):
+    frames = fan_clip(count=2)
+    dataset = pydicom.dcmread(write_dicom(tmp_path / "a.dcm", frames))
+    dataset.compress(syntax)
+    dataset.save_as(tmp_path / "a.dcm")
+    np.testing.assert_array_equal(list(open_dicom(tmp_path / "a.dcm").frames([0, 1])), frames)
+
+
+def test_a_long_compressed_cine_is_not_held_even_in_its_compressed_form(tmp_path):
+    frames = np.random.default_rng(0).integers(0, 255, (100, 128, 128), dtype=np.uint8)
+    path = write_dicom(tmp_path / "a.dcm", frames, jpeg={})
+    tracemalloc.start()
+    clip = open_dicom(path)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert clip.count == 100
+    assert held < path.stat().st_size / 4

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.io.writers import SECTOR, SHAPE, fan_clip, write_dicom, write_video
+from tests.io.writers import SECTOR, SHAPE, burn, cut, fan_clip, text_mask, write_dicom, write_video
+from workbench.echo.sector import Sector
 from workbench.errors import InputError
 from workbench.io import can_read, read
 from workbench.io.dicom import open_dicom
@@ -27,10 +28,6 @@ def test_large_screen_is_measured_in_its_own_pixels(tmp_path):
     recording = read(write_dicom(tmp_path / "a.dcm", fan_clip(sector, (1040, 1200), count=2)))
     assert recording.sector.apex == pytest.approx(sector.apex, abs=6)
     assert recording.sector.radii == pytest.approx(sector.radii, abs=9)
-
-
-def cut(path, share):
-    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
 
 
 NOISE = np.random.default_rng(0).integers(0, 255, (3, *SHAPE, 3), dtype=np.uint8)
@@ -62,6 +59,48 @@ def test_bad_input_gets_one_line_and_nothing_else(tmp_path, capfd, recwarn, name
     assert not recwarn.list
 
 
+def test_user_sector_replaces_the_found_one(tmp_path):
+    path = write_dicom(tmp_path / "a.dcm", fan_clip())
+    found = read(path)
+    np.testing.assert_array_equal(read(path, sector=found.sector).frames, found.frames)
+    narrow = replace(SECTOR, angles=(-0.1, 0.1))
+    recording = read(path, sector=narrow)
+    assert recording.sector == narrow
+    assert recording.frames[:, 140].max() == 0  # Every line now crosses the cavity.
+
+
+def test_user_sector_cannot_take_in_the_text_around_the_scan(tmp_path):
+    plain = fan_clip()
+    wide = replace(SECTOR, angles=(-1.5, 1.5))
+    named = burn(plain, text_mask(SHAPE, "DOE JANE", 14, 20, 14))
+    named[:, 35:50, 170:215:3] = np.arange(0, 240, 40)[:, None, None]  # A clock: it does not stand still.
+    first, second = (read(write_dicom(tmp_path / "a.dcm", clip), sector=wide) for clip in (named, plain))
+    assert second.frames[:, 200, 128].all()
+    assert not first.frames[:, 20:, :55].any()
+    assert not first.frames[:, 20:, -55:].any()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"angles": (0.5, -0.5)}, "left edge before"),
+        ({"apex": (np.nan, 0)}, "left edge before"),
+        ({"radii": (0, 1e6)}, "far larger"),
+        ({"apex": (900, 900)}, "does not lie on the scan"),
+    ],
+)
+def test_unusable_user_sector(tmp_path, change, cause):
+    with pytest.raises(InputError, match=cause):
+        read(write_dicom(tmp_path / "a.dcm", fan_clip(count=2)), sector=replace(SECTOR, **change))
+
+
+def test_linear_probe_that_fills_its_dicom_image(tmp_path):
+    whole = Sector.linear(-0.5, -0.5, SHAPE[0] - 0.5, SHAPE[1] - 0.5)
+    recording = read(write_dicom(tmp_path / "IM é 1", fan_clip(whole)))
+    assert recording.sector.to_pixels(255.5, 255.5) == pytest.approx(SHAPE, abs=2)
+    assert recording.frames[:, 20].mean() == pytest.approx(110, abs=8)
+
+
 def test_can_read(tmp_path):
     (tmp_path / "notes.txt").write_text("notes")
     (tmp_path / "clip.MP4").write_text("only the name is looked at")
@@ -71,7 +110,8 @@ def test_can_read(tmp_path):
 
 
 def test_importing_needs_no_reader_library():
-    code = "import sys, workbench.io; print({'av', 'pydicom', 'torch'} & set(sys.modules))"
+    libraries = {"av", "h5py", "nibabel", "pydicom", "tifffile", "torch"}
+    code = f"import sys, workbench.io; print({libraries} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
@@ -114,6 +154,23 @@ def test_real_colour_flow(real_data):
 def test_real_strips_are_refused(real_data, name, cause):
     with pytest.raises(InputError, match=cause):
         read(real_data / f"echo/other/toshiba_{name}.dcm")
+
+
+# Model-labelled: row and column of the first line's near end, and of the last line's far end.
+REAL_PROBES = {
+    "jpeg2000.dcm": (107, 12, 336, 622),
+    "palette_big_endian.dcm": (66, 363, 413, 795),
+    "palette_rle_2frame.dcm": (66, 363, 413, 795),
+    "segmented_palette_16bit.dcm": (26, 109, 368, 448),
+}
+
+
+@pytest.mark.parametrize("name", REAL_PROBES)
+def test_real_linear_and_curved_probes(real_data, name):
+    recording = read(real_data / "formats/dicom" / name, limit=1)
+    corners = (*recording.sector.to_pixels(-0.5, -0.5), *recording.sector.to_pixels(255.5, 255.5))
+    assert corners == pytest.approx(REAL_PROBES[name], abs=6)
+    assert recording.frames[0, :4, 100:156].max(axis=0).mean() > 30  # The grid starts at the probe's face.
 
 
 def test_real_encodings_decode_to_a_mostly_dark_screen(real_data):

@@ -41,11 +41,33 @@ def test_a_cut_tail_gives_the_frames_that_remain(tmp_path, name, options):
     assert any("cut short" in note for note in recording.notes)
 
 
-@pytest.mark.parametrize(("name", "codec"), [("a.AVI", "mpeg4"), ("a.mp4", "libx264"), ("a.Mov", "mjpeg")])
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [
+        ("a.AVI", "mpeg4"),
+        ("a.mp4", "libx264"),
+        ("a.Mov", "mjpeg"),
+        ("é b.mkv", "libx264"),
+        ("a.webm", "libvpx-vp9"),
+        ("a.wmv", "wmv2"),
+    ],
+)
 def test_video_has_times_but_no_scale(tmp_path, name, codec):
     recording = read(write_video(tmp_path / name, fan_clip(), codec=codec))
     assert (recording.unit, recording.fps, len(recording.frames)) == ("px", pytest.approx(25), 6)
     assert recording.frames[:, 200].mean() == pytest.approx(110, abs=5)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [("a.mp4", "libx264"), ("a.mkv", "libx264"), ("a.avi", "mjpeg"), ("a.avi", "mpeg4"), ("a.wmv", "wmv2")],
+)
+def test_seeking_gives_the_frames_that_playing_does(tmp_path, name, codec):
+    frames = np.zeros((300, 32, 320), np.uint8)
+    frames[np.arange(300), :, np.arange(300)] = 255
+    clip = open_video(write_video(tmp_path / name, frames, codec=codec))
+    indices = [0, 1, 50, 249, 251, 299]
+    assert [np.mean(image, axis=(0, 2)).argmax() for image in clip.frames(indices)] == indices
 
 
 def test_gif_timing_is_not_trusted(tmp_path):

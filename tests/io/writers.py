@@ -1,5 +1,6 @@
 """Synthetic scans, and writers that put them in DICOM and video files."""
 
+import zlib
 from fractions import Fraction
 from io import BytesIO
 
@@ -28,6 +29,22 @@ def fan_clip(sector=SECTOR, shape=SHAPE, count=6, level=110, background=0, seed=
     cavity = np.hypot((depth - 140) / 25, (line - 128) / 60) < 1
     echoes = tissue.clip(0) * (sector_mask(sector, shape) & ~cavity)
     return (background + echoes).clip(0, 255).astype(np.uint8)
+
+
+def beamed_clip(sector, shape=SHAPE, count=4):
+    """uint8 (count, rows, columns): speckle that is smeared across the beams, as a probe's is."""
+    noise = ndimage.gaussian_filter(
+        np.random.default_rng(0).standard_normal((count, 256, 256)), (0, 0.7, 2.5)
+    )
+    polar = (90 * np.exp(0.5 * noise / noise.std())).clip(10, 255)
+    places = sector.from_pixels(*np.indices(shape))
+    screens = np.stack([ndimage.map_coordinates(frame, places, order=1, mode="nearest") for frame in polar])
+    return (screens * sector_mask(sector, shape)).astype(np.uint8)
+
+
+def cut(path, share):
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
+    return path
 
 
 def to_rgb(frames, tint=(1, 1, 1)):
@@ -107,7 +124,7 @@ def write_video(path, frames, times_ms=None, codec="libx264", aspect=1, crf=12, 
         stream.codec_context.sample_aspect_ratio = Fraction(aspect)
         if codec == "libx264":
             stream.codec_context.time_base = Fraction(1, 1000)
-        else:
+        elif codec != "libvpx-vp9":
             stream.codec_context.qmax = 3
         for pixels, time_ms in zip(frames, times_ms, strict=True):
             frame = av.VideoFrame.from_image(Image.fromarray(pixels))
@@ -115,6 +132,28 @@ def write_video(path, frames, times_ms=None, codec="libx264", aspect=1, crf=12, 
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+def write_metaimage(path, frames, spacing="1 1 1", compressed=False):
+    """uint8 (count, rows, columns); an .mhd gets a .raw beside it."""
+    data = zlib.compress(frames.tobytes()) if compressed else frames.tobytes()
+    is_local = path.suffix.lower() == ".mha"
+    header = (
+        f"ObjectType = Image\nNDims = 3\nCompressedData = {compressed}\nElementSpacing = {spacing}\n"
+        f"DimSize = {' '.join(map(str, frames.shape[::-1]))}\nElementType = MET_UCHAR\n"
+        f"ElementDataFile = {'LOCAL' if is_local else path.with_suffix('.raw').name}\n"
+    )
+    path.write_bytes(header.encode() + (data if is_local else b""))
+    if not is_local:
+        path.with_suffix(".raw").write_bytes(data)
+    return path
+
+
+def write_pictures(folder, frames, suffix=".png"):
+    folder.mkdir()
+    for index, frame in enumerate(frames):
+        Image.fromarray(frame).save(folder / f"frame{index}{suffix}")
+    return folder
 
 
 def write_gif(path, frames):

@@ -20,7 +20,9 @@ class CardDetector:
         usual = np.quantile(scans, 0.5, axis=0, method="higher")
         black, white = np.percentile(usual, [5, 99])
         self._dark_level, self._bright_level = black + 0.04 * (white - black), black + 0.2 * (white - black)
-        self._lit, self._dark = usual > self._bright_level, usual <= self._dark_level
+        # Two frames have no majority, so only the loss of the brightest echoes tells against one of them.
+        lit_level = self._bright_level if len(survey) > 2 else (black + white) / 2
+        self._lit, self._dark = usual > lit_level, usual <= self._dark_level
         if all(self.is_card(frame) for frame in survey):
             self._lit = self._dark = np.zeros_like(self._lit)
 

@@ -1,8 +1,8 @@
 """Scan conversion for display: from the polar grid to the fan as a scanner shows it."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
+from workbench.echo.resample import scan_converter
 from workbench.echo.sector import DEPTHS, LINES
 from workbench.recording import Recording
 
@@ -22,17 +22,8 @@ class Fan:
         self.shape = tuple(int(size) + 1 for size in extent / self._pitch)
         self.unit_per_pixel = self._pitch * recording.unit_per_pixel
 
-        places = self.from_canvas(np.indices(self.shape).reshape(2, -1).T)
-        last = np.array([DEPTHS, LINES]) - 1
-        inside = np.flatnonzero(((places >= -0.5) & (places <= last + 0.5)).all(axis=1))
-        share, corner = np.modf(places[inside].clip(0, last - 1e-3))
-        steps = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])[:, None]
-        weights = np.where(steps, share, 1 - share).prod(axis=-1).astype(np.float32)
-        cells = (corner.astype(int) + steps) @ [LINES, 1]
         # One sparse product a picture is what keeps the live overlays cheap.
-        self._bilinear = csr_array(
-            (weights.ravel(), (np.tile(inside, 4), cells.ravel())), shape=(len(places), DEPTHS * LINES)
-        )
+        self._bilinear = scan_converter(*self.from_canvas(np.indices(self.shape).reshape(2, -1).T).T)
 
     def render(self, polar: np.ndarray) -> np.ndarray:
         """(depths, lines) to float32 `shape`, zero outside the sector."""

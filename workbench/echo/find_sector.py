@@ -3,38 +3,103 @@
 import numpy as np
 from scipy import ndimage, optimize
 
-from workbench.echo.footprint import NO_SECTOR, SIDE, Footprint
+from workbench.echo.footprint import SIDE, Footprint, NoSector
 from workbench.echo.outline import TOLERANCE, Fan, Outline, trace_outline
+from workbench.echo.rectangle import find_rectangle
 from workbench.echo.sector import Sector
-from workbench.errors import InputError
+from workbench.echo.speckle import find_grain
 
 SIDE_ANGLES = np.radians(np.arange(-20, 70, 0.5))
 """Outward lean of a side from straight down."""
 OPENINGS = np.radians([15, 124])
 LARGEST_TILT = np.radians(25)
+SHORTEST_FACE = SIDE / 8
 
 
-def find_sector(footprint: Footprint, apex_hint: tuple[float, float] | None = None) -> Sector:
-    """The sector in pixels of the frame. `apex_hint` (row, column) is used if the outline agrees with it."""
+def find_sector(
+    footprint: Footprint, apex_hint: tuple[float, float] | None = None, is_ultrasound: bool = False
+) -> Sector:
+    """The sector in pixels of the frame.
+
+    `apex_hint` (row, column) is the apex, or the middle of a curved probe's face, if the outline agrees.
+    `is_ultrasound` says that the frame is a scanner's own image, so a rectangle needs no further evidence.
+    """
     outline = trace_outline(footprint)
-    fan = _fit(outline)
-    is_hinted = False
-    if apex_hint is not None:
-        hinted = _fit_at(outline, *footprint.to_cells(*apex_hint))
-        slack = 0.05 * max(outline.score(fan), 0) + 10
-        is_hinted = _has_fan_shape(hinted) and outline.score(hinted) > outline.score(fan) - slack
-        fan = hinted if is_hinted else fan
-    if not (is_hinted or _is_convincing(footprint, outline, fan)):
-        raise InputError(NO_SECTOR)
+    rectangle = find_rectangle(footprint)
+    if rectangle is not None:
+        grain = find_grain(footprint)
+        if not grain.converges() and (is_ultrasound or grain.is_parallel()):
+            (top, left), (bottom, right) = (
+                footprint.to_pixels(*rectangle[i : i + 2]).tolist() for i in (0, 2)
+            )
+            return Sector.linear(top, left, bottom, right, footprint.aspect)
+
+    fan = _fit(outline) if footprint.has_background else None
+    hinted = None
+    if fan is not None and apex_hint:
+        hinted = _follow_hint(footprint, outline, fan, *footprint.to_cells(*apex_hint))
+    if hinted:
+        fan, near = hinted
+    else:
+        if fan is None or not _is_convincing(footprint, outline, fan):
+            fan = _fit_grain(footprint, outline)
+        near = _near_radius(outline, fan)
 
     row, column = footprint.to_pixels(fan[0], fan[1]).tolist()
     height = footprint.cell[0]
     return Sector(
         apex=(row, column),
         angles=(float(-fan[2]), float(fan[3])),
-        radii=(float(_near_radius(outline, fan) * height), float(fan[4] * height)),
+        radii=(float(near * height), float(fan[4] * height)),
         aspect=footprint.aspect,
     )
+
+
+def _follow_hint(
+    footprint: Footprint, outline: Outline, free: Fan, row: float, column: float
+) -> tuple[Fan, float] | None:
+    """The fan and its near radius, or None if the hint fits worse than `free`, which is fitted without it."""
+    hinted = _fit_at(outline, row, column)
+    slack = 0.05 * max(outline.score(free), 0) + 10
+    if _has_fan_shape(hinted) and outline.score(hinted) > outline.score(free) - slack:
+        return hinted, _near_radius(outline, hinted)
+    curved = _fit_face(outline, row, column)
+    if curved is None:
+        return None
+    # Plain sides place the apex better than a short face does.
+    fan = free if _has_fan_shape(free) and abs(free[1] - column) < TOLERANCE and free[0] < row else curved
+    # Echoes that fade out high up, as they do in air, say nothing of the depth: the image's height does.
+    bottom = len(footprint.echoes) - 0.5
+    if outline.rows.max() < bottom / 2:
+        fan = np.array([*fan[:4], bottom - fan[0]])
+    return fan, row - fan[0]
+
+
+def _fit_face(outline: Outline, row: float, column: float) -> Fan | None:
+    """The fan of a curved probe whose face has its middle here, if the outline follows such an arc."""
+    best, best_support = None, SHORTEST_FACE
+    for radius in np.geomspace(SIDE / 20, SIDE, 60).tolist():
+        down, across = outline.rows - (row - radius), outline.columns - column
+        distance = np.hypot(down, across) - radius
+        on_face = (np.abs(distance) < 2 * TOLERANCE) & (down > 0)
+        support = outline.support(np.where(on_face, distance, np.inf))
+        if support > best_support:
+            # The shorter half, since a label or a grey bar may lie in line with the other.
+            angles = np.arctan2(across, down)[on_face]
+            lean = min(-angles.min(), angles.max())
+            if support > lean * radius:
+                best, best_support = outline.close_fan(row - radius, column, lean, lean), support
+    return best if best is not None and _has_fan_shape(best) else None
+
+
+def _fit_grain(footprint: Footprint, outline: Outline) -> Fan:
+    """Where the sides are too dark or cropped to be seen, the speckle still points at the probe."""
+    grain = find_grain(footprint)
+    if grain.converges():
+        fan = _fit_at(outline, *grain.apex)
+        if _has_fan_shape(fan):
+            return fan
+    raise NoSector
 
 
 def _side_lines(outline: Outline, outwards: int) -> list[tuple[float, float]]:
@@ -50,7 +115,7 @@ def _side_lines(outline: Outline, outwards: int) -> list[tuple[float, float]]:
     return [(SIDE_ANGLES[peak], offsets[peak]) for peak in peaks[np.argsort(-scores[peaks])][:4]]
 
 
-def _fit(outline: Outline) -> Fan:
+def _fit(outline: Outline) -> Fan | None:
     lines = {outwards: _side_lines(outline, outwards) for outwards in (-1, 1)}
     top, height = outline.rows.min(), np.ptp(outline.rows)
 
@@ -70,7 +135,7 @@ def _fit(outline: Outline) -> Fan:
                 row, column = np.linalg.solve(normals, [left_offset, right_offset])
                 tilted.append(outline.close_fan(row, column, left, right))
     if not symmetric and not tilted:
-        raise InputError(NO_SECTOR)
+        return None
     return _refine_and_choose(outline, symmetric, tilted, move_apex=True)
 
 
@@ -131,7 +196,7 @@ def _is_convincing(footprint: Footprint, outline: Outline, fan: Fan) -> bool:
 def _smear(footprint: Footprint, fan: Fan) -> float:
     """How much faster the echoes change along the lines of the fan than across them."""
     rows, columns = np.nonzero(ndimage.binary_erosion(footprint.echoes, iterations=2))
-    down, across = (slope[rows, columns] for slope in np.gradient(footprint.frame))
+    down, across = (slope[rows, columns] for slope in np.gradient(footprint.frames[0]))
     if np.count_nonzero(np.hypot(down, across) > 0.5) < 0.15 * len(rows):
         return 0.0  # Flat graphics have no speckle to judge by.
     angle = np.arctan2(columns - fan[1], rows - fan[0])

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 from scipy import ndimage
+from scipy.spatial import ConvexHull
 from skimage.morphology import disk
 
 from workbench.errors import InputError
@@ -13,7 +14,13 @@ from workbench.errors import InputError
 SIDE = 300
 STROKE = disk(3)
 """Text, ticks and traces are thinner than this."""
-NO_SECTOR = "no ultrasound sector was found in the image"
+
+
+class NoSector(InputError):
+    """The frames can be decoded, but show no scan."""
+
+    def __init__(self, cause: str = "no ultrasound sector was found in the image") -> None:
+        super().__init__(cause)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,13 +33,27 @@ class Footprint:
     """bool: everything that is thick and textured like tissue, even if it stands still and apart."""
     brightness: np.ndarray
     """How bright each cell gets, from 0 for the background to 1 for the brightest tissue."""
-    frame: np.ndarray
-    """One frame, in grey levels."""
+    frames: np.ndarray
+    """A few frames in grey levels, the clip's middle one first."""
     black: float
     """Grey level of the background."""
     cell: tuple[float, float]
     """Height and width of a cell in pixels of the frame."""
     aspect: float
+    has_background: bool
+    """False where the picture fills the frame, or nothing round it is dark: its outline then means little."""
+
+    def hull(self, shape: tuple[int, ...]) -> np.ndarray:
+        """bool `shape`, that of the frame: the echoes and the dark places between them."""
+        labels = ndimage.label(self.echoes)[0]
+        areas = np.bincount(labels[self.echoes])
+        # In a still, a logo or bold text can pass for a speck of tissue.
+        body = (areas > 0.05 * areas.max())[labels]
+        rim = np.argwhere(body & ~ndimage.binary_erosion(body))
+        corners = [tuple(self.to_pixels(*cell)[::-1]) for cell in rim[ConvexHull(rim).vertices]]
+        image = Image.new("1", (shape[1], shape[0]))
+        ImageDraw.Draw(image).polygon(corners, 1)
+        return np.asarray(image)
 
     def to_cells(self, row: float, column: float) -> np.ndarray:
         return np.array([(row + 0.5) / self.cell[0] - 0.5, (column + 0.5) / self.cell[1] - 0.5])
@@ -49,13 +70,13 @@ def find_footprint(frames: np.ndarray, aspect: float = 1.0) -> Footprint:
     small = np.array(
         [Image.fromarray(frame).convert("F").resize(size, Image.Resampling.BILINEAR) for frame in frames]
     )
-    middle_frame = small[len(small) // 2].copy()
+    some_frames = np.roll(small, -(len(small) // 2), axis=0)[:: -(-len(small) // 5)].copy()
     # Leaving out the extremes drops what only passes by, such as an ECG's cursor.
     small.sort(axis=0)
     spare = len(small) // 8
     high, low = small[-1 - spare], small[spare]
     if np.ptp(high) < 8:
-        raise InputError("the image is blank")
+        raise NoSector("the image is blank")
 
     motion = high - low
     texture = ndimage.morphological_gradient(high, size=3)
@@ -64,11 +85,12 @@ def find_footprint(frames: np.ndarray, aspect: float = 1.0) -> Footprint:
     liveliness = ndimage.grey_opening(texture, size=7) if is_still else thick_motion
     core = liveliness > 0.25 * np.percentile(liveliness, 99)
     if not core.any():
-        raise InputError(NO_SECTOR)
-    black, noise = _background(high, liveliness, core)
+        raise NoSector
     white = np.percentile(high[core], 95)
-    if black > 0.5 * white:
-        raise InputError(NO_SECTOR)
+    black, noise = _background(high, liveliness, core)
+    has_background = bool(black <= 0.5 * white)
+    if not has_background:
+        black, noise = 0.0, 0.0
 
     faint = max(0.015 * (white - black), 3 * noise, 1.5)
     brightness = (high - black) / (white - black)
@@ -81,7 +103,14 @@ def find_footprint(frames: np.ndarray, aspect: float = 1.0) -> Footprint:
     patches = ndimage.binary_opening(is_lit & (is_varied | (brightness > 0.8)), STROKE)
     echoes = _main_parts(patches, core)
     return Footprint(
-        echoes, patches, brightness, middle_frame, black, (rows / size[1], columns / size[0]), aspect
+        echoes,
+        patches,
+        brightness,
+        some_frames,
+        black,
+        (rows / size[1], columns / size[0]),
+        aspect,
+        has_background,
     )
 
 
@@ -89,7 +118,7 @@ def _background(high: np.ndarray, liveliness: np.ndarray, core: np.ndarray) -> t
     """Level and noise of the quiet cells around the scan; a letterbox further out may have another level."""
     around = ndimage.maximum_filter(core, size=SIDE // 6) & ~core
     if not around.any():
-        raise InputError(NO_SECTOR)
+        return np.inf, 0.0
     levels = high[around & (liveliness <= np.percentile(liveliness[around], 5) + 0.5)]
     lower, middle = np.percentile(levels, [16, 50])
     return float(middle), float(min(middle - lower, 2))
@@ -99,7 +128,7 @@ def _main_parts(patches: np.ndarray, core: np.ndarray) -> np.ndarray:
     labels, count = ndimage.label(patches)
     lively_area = np.bincount(labels[core & patches], minlength=count + 1)
     if lively_area.max() < 0.005 * patches.size:
-        raise InputError(NO_SECTOR)
+        raise NoSector
     main = labels == lively_area.argmax()
     # A dark cavity can part the walls above it from those below; a picture to one side is something else.
     left, right = np.percentile(np.nonzero(main)[1], [5, 95]).astype(int)

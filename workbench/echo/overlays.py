@@ -15,19 +15,30 @@ from workbench.errors import InputError
 
 COLOURED = 18
 """Chroma levels off the tissue's colour, beyond what compression and GIF palettes cause."""
+FEWEST_PIXELS = 100
+MISSES_THE_SCAN = "the sector does not lie on the scan"
 
 
 class Cleaner:
     """Learns a clip's overlays from a few frames, then turns each frame into clean polar grey."""
 
-    def __init__(self, survey: np.ndarray, sector: Sector, footprint: Footprint) -> None:
-        """`survey`: uint8 (frames, 3, rows, columns) of luma, blue chroma and red chroma."""
+    def __init__(
+        self, survey: np.ndarray, sector: Sector, footprint: Footprint, imaged: np.ndarray | None = None
+    ) -> None:
+        """`survey`: uint8 (frames, 3, rows, columns) of luma, blue chroma and red chroma.
+
+        `imaged`: bool (rows, columns), for a sector that may reach beyond the scan; the rest is left black.
+        """
         rows, columns = _scanned_box(sector, footprint, survey.shape[2:])
         self._crop = np.s_[..., rows, columns]
         survey = survey[self._crop]
         apex = sector.apex[0] - rows.start, sector.apex[1] - columns.start
-        self._resample = Resampler(replace(sector, apex=apex), survey.shape[2:])
+        self._resample = Resampler(
+            replace(sector, apex=apex), survey.shape[2:], True if imaged is None else imaged[self._crop]
+        )
         inside = self._resample.inside
+        if inside.sum() < FEWEST_PIXELS:
+            raise InputError(MISSES_THE_SCAN)
         self._black = footprint.black
         self._tint = find_tint(np.hstack([frame[:, ::3, ::3][:, inside[::3, ::3]] for frame in survey]))
         # The widest stroke of text or a trace, in pixels.
@@ -92,4 +103,6 @@ def _scanned_box(sector: Sector, footprint: Footprint, shape: tuple[int, ...]) -
     in_line = footprint.patches & footprint.echoes.any(axis=0)
     patches = Image.fromarray(in_line).resize((shape[1], shape[0]), Image.Resampling.NEAREST)
     tissue = np.asarray(patches) & sector_mask(sector, shape)
+    if not tissue.any():
+        raise InputError(MISSES_THE_SCAN)
     return ndimage.find_objects(tissue.astype(np.uint8))[0]

@@ -1,16 +1,20 @@
 """From the pixels of a screen to the polar grid."""
 
 import numpy as np
-from scipy import ndimage, sparse
+from scipy import sparse
 
 from workbench.echo.sector import DEPTHS, LINES, Sector
+
+MARGIN = 31
+"""Cells mirrored round the grid when filling, so that a window at its edge is as full as any other."""
 
 
 class Resampler:
     """Averages the pixels under each polar cell, as one sparse matrix built once for a clip."""
 
-    def __init__(self, sector: Sector, shape: tuple[int, ...]) -> None:
-        self.inside = sector_mask(sector, shape)
+    def __init__(self, sector: Sector, shape: tuple[int, ...], imaged: np.ndarray | bool = True) -> None:
+        """`imaged`: bool (rows, columns), false where the screen shows something other than the scan."""
+        self.inside = sector_mask(sector, shape) & imaged
         """bool (rows, columns): no other pixel has any weight."""
         matrix = _area_weights(sector, self.inside)
         coverage = matrix.sum(axis=1)
@@ -29,21 +33,30 @@ class Resampler:
         if not hidden.any():
             return self(image)
         total, weight = self(image * ~hidden), self(~hidden)
-        missing = self.covered & (weight < 0.5)
         polar = total / np.maximum(weight, 0.5)
-        for size in (5, 11, 25, 61, 151):
-            if not missing.any():
+        cells = np.array(np.nonzero(self.covered & (weight < 0.5)))
+        # With running sums, a window of any size costs four look-ups, and only where a cell is missing.
+        mirrored = np.pad([total, weight], ((0, 0), (MARGIN, MARGIN), (MARGIN, MARGIN)), mode="symmetric")
+        sums = mirrored.cumsum(1, dtype=float)
+        sums.cumsum(2, out=sums)
+        for reach in (2, 5, 12, 30, 75):
+            if not cells.size:
                 break
-            total_near, weight_near = (ndimage.uniform_filter(part, size) for part in (total, weight))
-            reached = missing & (weight_near > 0.2)
-            polar[reached] = total_near[reached] / weight_near[reached]
-            missing &= ~reached
+            top, left = np.maximum(cells + MARGIN - reach - 1, 0)
+            bottom, right = np.minimum(cells + MARGIN + reach, np.array(sums.shape[1:])[:, None] - 1)
+            near = sums[:, bottom, right] - sums[:, top, right] - sums[:, bottom, left] + sums[:, top, left]
+            reached = near[1] > 0.2 * (bottom - top) * (right - left)
+            polar[*cells[:, reached]] = near[0, reached] / near[1, reached]
+            cells = cells[:, ~reached]
         return polar
 
 
 def sector_mask(sector: Sector, shape: tuple[int, ...]) -> np.ndarray:
     """bool (rows, columns): the pixels whose centres lie in the sector."""
-    depth, line = sector.from_pixels(*np.ogrid[: shape[0], : shape[1]])
+    return _is_on_grid(*sector.from_pixels(*np.ogrid[: shape[0], : shape[1]]))
+
+
+def _is_on_grid(depth: np.ndarray, line: np.ndarray) -> np.ndarray:
     return (depth >= -0.5) & (depth <= DEPTHS - 0.5) & (line >= -0.5) & (line <= LINES - 0.5)
 
 
@@ -59,12 +72,29 @@ def _area_weights(sector: Sector, inside: np.ndarray) -> sparse.csr_array:
     line = (np.arange(LINES * across, dtype=np.float32) + 0.5) / across - 0.5
     rows, columns = sector.to_pixels(depth.reshape(DEPTHS, 1, along, 1), line.reshape(1, LINES, 1, across))
 
-    tap_rows, row_weights = _linear_taps(rows, inside.shape[0])
-    tap_columns, column_weights = _linear_taps(columns, inside.shape[1])
-    pixels = (tap_rows[..., :, None] * inside.shape[1] + tap_columns[..., None, :]).ravel()
-    weights = (row_weights[..., :, None] * column_weights[..., None, :]).ravel() * inside.ravel()[pixels]
-    starts = np.arange(DEPTHS * LINES + 1, dtype=np.int32) * (4 * along * across)
-    return sparse.csr_array((weights / (along * across), pixels, starts), shape=(DEPTHS * LINES, inside.size))
+    return bilinear_matrix(rows.reshape(DEPTHS * LINES, -1), columns.reshape(DEPTHS * LINES, -1), inside)
+
+
+def bilinear_matrix(rows: np.ndarray, columns: np.ndarray, usable: np.ndarray) -> sparse.csr_array:
+    """(outputs, pixels): each output is the mean of an image at its points, given as (outputs, points).
+
+    Only the pixels where `usable`, bool of the image's shape, is true have any weight.
+    """
+    tap_rows, row_weights = _linear_taps(rows, usable.shape[0])
+    tap_columns, column_weights = _linear_taps(columns, usable.shape[1])
+    pixels = (tap_rows[..., :, None] * usable.shape[1] + tap_columns[..., None, :]).ravel()
+    weights = (row_weights[..., :, None] * column_weights[..., None, :]).ravel() * usable.ravel()[pixels]
+    outputs, points = rows.shape
+    starts = np.arange(outputs + 1, dtype=np.int32) * (4 * points)
+    matrix = sparse.csr_array((weights / points, pixels, starts), shape=(outputs, usable.size))
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def scan_converter(depth: np.ndarray, line: np.ndarray) -> sparse.csr_array:
+    """(points, cells): samples the polar grid at these coordinates, and gives 0 outside it."""
+    rows = np.where(_is_on_grid(depth, line), depth.clip(0, DEPTHS - 1), -2).reshape(-1, 1)
+    return bilinear_matrix(rows, line.clip(0, LINES - 1).reshape(-1, 1), np.ones((DEPTHS, LINES), bool))
 
 
 def _linear_taps(positions: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:

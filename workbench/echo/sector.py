@@ -1,4 +1,4 @@
-"""The fan that a phased-array probe scans, and its polar grid of depths x lines."""
+"""The fan that a probe scans, and its polar grid of depths x lines."""
 
 from dataclasses import dataclass
 from types import ModuleType
@@ -8,6 +8,9 @@ import numpy as np
 
 DEPTHS = 256
 LINES = 256
+# How far above a linear probe's image its apex is put, in image sizes. Its lines are then parallel to 1%,
+# and single precision still places a point to a hundredth of a pixel.
+LINEAR_APEX = 100
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,15 @@ class Sector:
     """Near and far edge, in pixel heights."""
     aspect: float = 1.0
     """Pixel width over pixel height."""
+
+    @classmethod
+    def linear(cls, top: float, left: float, bottom: float, right: float, aspect: float = 1.0) -> "Sector":
+        """The rectangle of a linear probe, with these edges in pixels: a narrow fan from far away."""
+        half_width = (right - left) * aspect / 2
+        distance = LINEAR_APEX * max(bottom - top, 2 * half_width)
+        lean = float(np.arctan2(half_width, distance + bottom - top))
+        apex = (top - distance, (left + right) / 2)
+        return cls(apex, (-lean, lean), (distance, distance + bottom - top), aspect)
 
     def to_plane(self, depth: Any, line: Any, xp: ModuleType = np) -> tuple[Any, Any]:
         """Grid coordinates to (down, right) from the apex in pixel heights; `xp=torch` differentiates."""

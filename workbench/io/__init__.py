@@ -1,4 +1,4 @@
-"""Read ultrasound into a `Recording` and MRI into a `KSpace`. A reader imports its library when it is called."""
+"""Read ultrasound into a `Recording` and MRI into a `KSpace`. Readers import their libraries when called."""
 
 from workbench.io.formats import SUFFIXES, VIDEO_SUFFIXES, can_read
 from workbench.io.inputs import Ambiguous, Hints, open_input, opened, read, read_kspace, read_screen

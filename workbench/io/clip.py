@@ -6,6 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
+from workbench.echo.sector import Sector
+
+Frames = Callable[[Sequence[int]], Iterator[Image.Image]]
+"""Decodes the frames with these ascending indices, one at a time."""
+
+
+def spread(count: int, most: int) -> list[int]:
+    """Up to `most` indices, evenly over `count` frames."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
+
+
+NO_SCALE = "The file gives no trustworthy scale, so lengths are in pixels."
+NO_TIMES = "The file gives no timing, so the frames have no times."
+
 
 @dataclass(frozen=True, eq=False)
 class Layout:
@@ -19,13 +33,18 @@ class Layout:
     aspect: float = 1.0
     """Pixel width over pixel height."""
     notes: tuple[str, ...] = ()
+    is_ultrasound: bool = False
+    """Whether the file says that a scanner made it."""
+    sector: Sector | None = None
+    """Where it is already known."""
 
 
 @dataclass(frozen=True, eq=False)
 class Clip:
     count: int
-    frames: Callable[[Sequence[int]], Iterator[Image.Image]]
-    """Decodes the frames with these ascending indices, one at a time."""
+    frames: Frames
     layout: Layout
     times_s: np.ndarray | None = None
     notes: tuple[str, ...] = ()
+    polar: Frames | None = None
+    """The same frames as grey depths x lines that fill `layout.sector`, where the file holds those."""

@@ -1,77 +1,50 @@
 """From the frames of a screen to a `Recording`: survey a few frames, then resample them all in turn."""
 
-from dataclasses import dataclass, replace
+from contextlib import suppress
 
 import numpy as np
 from PIL import Image
 
-from workbench.echo.cards import CardDetector
-from workbench.echo.find_sector import find_sector
-from workbench.echo.footprint import find_footprint
+from workbench.echo.footprint import NoSector
 from workbench.echo.overlays import Cleaner
+from workbench.echo.resample import sector_mask
 from workbench.echo.sector import DEPTHS, LINES, Sector
 from workbench.errors import InputError
 from workbench.io.clip import Clip
+from workbench.io.limits import require_frames
+from workbench.io.survey import Survey
 from workbench.recording import Recording
 
-SURVEY_FRAMES = 20
-SMALLEST_SIDE = 32
-# A screen is shrunk by a whole factor while this many rows remain, about two for each depth of the grid.
-ENOUGH_ROWS = 512
+# A user's sector may be this many times as deep or wide as the image, which bounds the resampling work.
+LARGEST_SECTOR = 3
 
 
-@dataclass(frozen=True)
-class _Window:
-    """The part of each frame that is looked at. No pixel outside it goes any further."""
-
-    size: tuple[int, int]
-    box: tuple[int, int, int, int]
-
-    @property
-    def factor(self) -> int:
-        return max((self.box[3] - self.box[1]) // ENOUGH_ROWS, 1)
-
-    @property
-    def origin(self) -> np.ndarray:
-        """Row and column in the file of the centre of the window's first pixel."""
-        return np.array([self.box[1], self.box[0]]) + (self.factor - 1) / 2
-
-    def cut(self, image: Image.Image) -> np.ndarray:
-        """uint8 (3, rows, columns): luma, blue chroma, red chroma."""
-        if image.size != self.size:
-            raise InputError("the frames change size part of the way through")
-        return np.array(image.reduce(self.factor, self.box).convert("YCbCr").split())
-
-    def from_file(self, point: tuple[float, float]) -> tuple[float, float]:
-        row, column = (point - self.origin) / self.factor
-        return row, column
-
-    def to_file(self, sector: Sector) -> Sector:
-        row, column = (np.array(sector.apex) * self.factor + self.origin).tolist()
-        near, far = sector.radii
-        return replace(sector, apex=(row, column), radii=(near * self.factor, far * self.factor))
-
-
-def to_recording(clip: Clip, limit: int | None) -> Recording:
-    layout = clip.layout
-    window, survey = _survey(clip)
-    cards = CardDetector(survey[:, 0])
-    survey = survey[[not cards.is_card(frame[0]) for frame in survey]]
-    footprint = find_footprint(survey[:, 0], layout.aspect)
-    sector = find_sector(footprint, layout.apex and window.from_file(layout.apex))
-    cleaner = Cleaner(survey, sector, footprint)
-
+def to_recording(clip: Clip, limit: int | None, sector: Sector | None = None) -> Recording:
+    """The first `limit` frames. `sector`, in pixels of the file, replaces the one that would be found."""
+    require_frames(clip.count)
     frames = np.zeros((min(clip.count, limit or clip.count), DEPTHS, LINES), np.uint8)
+    if sector is None and clip.polar:
+        return _from_polar(clip, frames)
+    survey = Survey(clip)
+    window, notes = survey.window, clip.layout.notes + clip.notes
+    if sector is None:
+        found = survey.sector()
+        sector, cleaner = window.to_file(found), Cleaner(survey.frames, found, survey.footprint)
+    else:
+        _require_usable(sector, window.size)
+        cleaner = Cleaner(survey.frames, window.from_file(sector), survey.footprint, _imaged(survey))
+        notes += ("The user set the sector.",)
+
     decoded = blanked = 0
     for image in clip.frames(range(len(frames))):
         frame = window.cut(image)
-        if cards.is_card(frame[0]):
+        if survey.cards.is_card(frame[0]):
             blanked += 1
         else:
             frames[decoded] = cleaner.to_polar(frame)
         decoded += 1
 
-    notes = layout.notes + clip.notes + cleaner.notes
+    notes += cleaner.notes
     if blanked:
         notes += (
             f"{blanked} of the frames show no scan (a title card or a black screen) and are left blank.",
@@ -83,26 +56,52 @@ def to_recording(clip: Clip, limit: int | None) -> Recording:
         notes += (f"Only {decoded} of {len(frames)} frames could be decoded, so the frames have no times.",)
     return Recording(
         frames=frames[:decoded],
-        sector=window.to_file(sector),
+        sector=sector,
         shape=(window.size[1], window.size[0]),
         times_s=None if times_s is None else times_s[:decoded],
-        cm_per_pixel=layout.cm_per_pixel,
+        cm_per_pixel=clip.layout.cm_per_pixel,
         doppler=cleaner.doppler,
         notes=notes,
     )
 
 
-def _survey(clip: Clip) -> tuple[_Window, np.ndarray]:
-    """The window, and uint8 (frames, 3, rows, columns) spread over the whole clip."""
-    indices = np.linspace(0, clip.count - 1, min(clip.count, SURVEY_FRAMES)).round().astype(int).tolist()
-    images = clip.frames(indices)
-    first = next(images, None)
-    if first is None:
-        raise InputError("no frame can be decoded")
-    window = _Window(first.size, clip.layout.box or (0, 0, *first.size))
-    frame = window.cut(first)
-    if min(frame.shape[1:]) < SMALLEST_SIDE:
-        raise InputError(
-            f"the image is too small to hold a sector ({frame.shape[2]} x {frame.shape[1]} pixels)"
-        )
-    return window, np.stack([frame, *map(window.cut, images)])
+def to_grid(polar: Image.Image) -> np.ndarray:
+    """A picture of any number of depths and lines to uint8 (DEPTHS, LINES)."""
+    return np.asarray(polar.resize((LINES, DEPTHS), Image.Resampling.BILINEAR))
+
+
+def _from_polar(clip: Clip, frames: np.ndarray) -> Recording:
+    assert clip.polar and clip.layout.sector
+    for index, image in enumerate(clip.polar(range(len(frames)))):
+        frames[index] = to_grid(image)
+    columns, rows = next(clip.frames([0])).size
+    return Recording(
+        frames=frames,
+        sector=clip.layout.sector,
+        shape=(rows, columns),
+        times_s=None if clip.times_s is None else clip.times_s[: len(frames)],
+        cm_per_pixel=clip.layout.cm_per_pixel,
+        notes=(
+            *clip.layout.notes,
+            *clip.notes,
+            "The file's polar frames are used as they are, overlays and all.",
+        ),
+    )
+
+
+def _imaged(survey: Survey) -> np.ndarray:
+    """bool (rows, columns) of the window: where the scan may be. Text around it enters no sector."""
+    shape = survey.frames.shape[2:]
+    imaged = survey.footprint.hull(shape)
+    with suppress(NoSector):
+        imaged = imaged | sector_mask(survey.sector(), shape)
+    return imaged
+
+
+def _require_usable(sector: Sector, size: tuple[int, int]) -> None:
+    (left, right), (near, far) = sector.angles, sector.radii
+    is_ordered = -np.pi / 2 <= left < right <= np.pi / 2 and 0 <= near < far and 0.1 < sector.aspect < 10
+    if not (is_ordered and np.isfinite([*sector.apex, far]).all()):
+        raise InputError("the sector needs a left edge before its right, and a near radius below its far one")
+    if max(far - near, far * (right - left)) > LARGEST_SECTOR * np.hypot(*size):
+        raise InputError("the sector is far larger than the image")

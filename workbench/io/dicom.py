@@ -1,6 +1,7 @@
 """Ultrasound DICOM, single-frame or multi-frame, through pydicom."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,11 @@ from PIL import Image
 from pydicom import Dataset
 
 from workbench.errors import InputError
-from workbench.io.clip import Clip
+from workbench.io.clip import NO_TIMES, Clip
 from workbench.io.dicom_layout import layout_of
 from workbench.io.dicom_pixels import open_pixels, painter
 from workbench.io.failures import damage_reported
+from workbench.io.limits import require_sides
 
 # Screen captures of a scanner are filed as "other" or "secondary capture".
 MODALITIES = ("US", "OT", "SC")
@@ -22,8 +24,9 @@ def open_dicom(path: Path) -> Clip:
     with damage_reported("DICOM"):
         dataset = pydicom.dcmread(path, defer_size="1 KB")
         _require_ultrasound(dataset)
+        require_sides(dataset.Rows, dataset.Columns)
         count, samples = open_pixels(path, dataset)
-        layout = layout_of(dataset)
+        layout = replace(layout_of(dataset), is_ultrasound=dataset.get("Modality") == "US")
         times_s, notes = _timing(dataset, count)
         if count != (dataset.get("NumberOfFrames") or 1):
             notes += (f"The header's frame count is missing or wrong; the file holds {count} frames.",)
@@ -58,7 +61,7 @@ def _timing(dataset: Dataset, count: int) -> tuple[np.ndarray | None, tuple[str,
         return np.arange(count) * frame_ms[0] / 1000, ()
     if len(rate) == 1 and rate[0] > 0:
         return np.arange(count) / rate[0], ("Frame times come from the cine rate, a whole number a second.",)
-    return None, ("The file gives no timing, so the frames have no times.",)
+    return None, (NO_TIMES,)
 
 
 def _numbers(dataset: Dataset, keyword: str) -> np.ndarray:

@@ -3,13 +3,12 @@
 from pydicom import Dataset
 
 from workbench.errors import InputError
-from workbench.io.clip import Layout
+from workbench.io.clip import NO_SCALE, Layout
 
 SPATIAL_2D = 1
 STRIP_FORMATS = {2: "an M-mode", 3: "a spectral Doppler"}
 TISSUE = 1
 CENTIMETRES = 3
-NO_SCALE = "The file gives no trustworthy scale, so lengths are in pixels."
 
 
 def layout_of(dataset: Dataset) -> Layout:

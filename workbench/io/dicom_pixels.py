@@ -1,7 +1,6 @@
 """DICOM pixel data, a frame at a time. Frames are counted in the data, since headers get the count wrong."""
 
 from collections.abc import Callable, Iterator, Sequence
-from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -29,33 +28,41 @@ def open_pixels(path: Path, dataset: Dataset) -> tuple[int, Samples]:
         is_supported = False
     if not is_supported:
         raise InputError(f"its compression is not supported ({syntax.name})")
-    count, samples = _compressed(dataset) if syntax.is_encapsulated else _uncompressed(path, dataset)
+    count, samples = _compressed(path, dataset) if syntax.is_encapsulated else _uncompressed(path, dataset)
     if count == 0:
         raise InputError("the DICOM file is truncated: it holds no whole frame")
     return count, samples
 
 
-def _compressed(dataset: Dataset) -> tuple[int, Samples]:
+def _compressed(path: Path, dataset: Dataset) -> tuple[int, Samples]:
     syntax = dataset.file_meta.TransferSyntaxUID
-    data = BytesIO(dataset.PixelData)
-    parse_basic_offsets(data)
-    streams: list[bytes] = []
-    for fragment in generate_fragments(data):
-        if syntax == uid.RLELossless or fragment.startswith(FRAME_STARTS):
-            streams.append(fragment)
-        else:
-            streams[-1] += fragment
+    element = dataset.get_item("PixelData", keep_deferred=True)
+    assert isinstance(element, RawDataElement)
+    # Where each frame's fragments lie in the file, so that a long cine is never held whole.
+    spans: list[list[tuple[int, int]]] = []
+    with path.open("rb") as file:
+        file.seek(element.value_tell)
+        parse_basic_offsets(file)
+        for fragment in generate_fragments(file):
+            if syntax == uid.RLELossless or fragment.startswith(FRAME_STARTS):
+                spans.append([])
+            spans[-1].append((file.tell() - len(fragment), len(fragment)))
     options = as_pixel_options(dataset, number_of_frames=1)
     options.pop("extended_offsets", None)
     # Decoders upsample chroma differently, so the usual lossy format always goes through the same one.
     plugin = "pillow" if syntax == uid.JPEGBaseline8Bit else ""
 
     def samples(indices: Sequence[int]) -> Iterator[np.ndarray]:
-        for index in indices:
-            frame = encapsulate([streams[index]])
-            yield get_decoder(syntax).as_array(frame, raw=True, decoding_plugin=plugin, **options)[0]
+        with path.open("rb") as file:
+            for index in indices:
+                stream = b""
+                for start, length in spans[index]:
+                    file.seek(start)
+                    stream += file.read(length)
+                frame = encapsulate([stream])
+                yield get_decoder(syntax).as_array(frame, raw=True, decoding_plugin=plugin, **options)[0]
 
-    return len(streams), samples
+    return len(spans), samples
 
 
 def _uncompressed(path: Path, dataset: Dataset) -> tuple[int, Samples]:

@@ -67,7 +67,9 @@ def has_dicom_marker(start: bytes) -> bool:
 
 
 def pictures_in(folder: Path) -> list[Path]:
-    return [path for path in entries_of(folder) if path.suffix.lower() in PICTURE_SUFFIXES and path.is_file()]
+    """Those with a number in their name."""
+    numbered = (path for path in entries_of(folder) if any(map(str.isdigit, path.stem)))
+    return [path for path in numbered if path.suffix.lower() in PICTURE_SUFFIXES and path.is_file()]
 
 
 def companion(path: Path, suffix: str) -> Path:

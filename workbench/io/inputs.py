@@ -1,13 +1,16 @@
 """Open any input: the content decides whether it is ultrasound or MRI, and which reader it goes to."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from workbench.echo.sector import Sector
 from workbench.errors import InputError
+from workbench.io.array_clip import clip_from_array
 from workbench.io.arrays import ARRAY_FORMATS, load_array
 from workbench.io.arrays.stored import Stored
 from workbench.io.clip import Clip
@@ -15,30 +18,40 @@ from workbench.io.convert import to_recording
 from workbench.io.failures import named
 from workbench.io.formats import format_of
 from workbench.io.hints import NO_HINTS, Ambiguous, Hints
-from workbench.io.kspace.array import from_array
+from workbench.io.kspace.array import from_array, has_complex_values
 from workbench.io.kspace.raw import reconstruct
+from workbench.io.pictures import open_pictures
 from workbench.mri.kspace import KSpace
 from workbench.recording import Recording
 
 __all__ = ["Ambiguous", "Hints", "open_input", "opened", "read", "read_kspace", "read_screen"]
 
 ECHO_FORMATS = ("dicom", "video", "tiff", "frames", "zea")
+NOT_ECHO = "not ultrasound: it holds MRI, or an array that shows no sector"
+
+PendingScan = Callable[[int | None], KSpace]
+"""Reconstructs this many frames: work that a caller who wants ultrasound is spared."""
 
 
-def open_input(path: str | Path, limit: int | None = None, hints: Hints = NO_HINTS) -> Recording | KSpace:
-    """The first `limit` frames of an ultrasound clip or an MRI scan."""
+def open_input(
+    path: str | Path, limit: int | None = None, hints: Hints = NO_HINTS, sector: Sector | None = None
+) -> Recording | KSpace:
+    """The first `limit` frames of an ultrasound clip or an MRI scan. `sector` is as for `read`."""
     path = Path(path)
     with named(path):
         _require_limit(limit)
-        source = _open(path, limit, hints)
-        return to_recording(source, limit) if isinstance(source, Clip) else source
+        source = _open(path, replace(hints, kind="echo") if sector else hints)
+        return to_recording(source, limit, sector) if isinstance(source, Clip) else source(limit)
 
 
-def read(path: str | Path, limit: int | None = None) -> Recording:
-    """The first `limit` frames of an ultrasound clip; the sector is that of the whole clip."""
-    with opened(Path(path)) as clip:
+def read(path: str | Path, limit: int | None = None, sector: Sector | None = None) -> Recording:
+    """The first `limit` frames of an ultrasound clip; the sector is that of the whole clip.
+
+    `sector`, in pixels of the file, replaces the found one. What it covers beyond the scan is black.
+    """
+    with opened(Path(path), Hints(kind="echo") if sector else NO_HINTS) as clip:
         _require_limit(limit)
-        return to_recording(clip, limit)
+        return to_recording(clip, limit, sector)
 
 
 def read_kspace(path: str | Path, hints: Hints = NO_HINTS) -> KSpace:
@@ -49,7 +62,7 @@ def read_kspace(path: str | Path, hints: Hints = NO_HINTS) -> KSpace:
 
 def read_screen(path: Path, hints: Hints = NO_HINTS) -> np.ndarray:
     """uint8 (rows, columns, 3): the middle frame as the scanner showed it. It may name the patient."""
-    with opened(path, hints) as clip:
+    with opened(path, replace(hints, kind="echo")) as clip:
         return np.asarray(next(clip.frames([clip.count // 2])).convert("RGB"))
 
 
@@ -57,8 +70,9 @@ def read_screen(path: Path, hints: Hints = NO_HINTS) -> np.ndarray:
 def opened(path: Path, hints: Hints = NO_HINTS) -> Iterator[Clip]:
     """The undecoded ultrasound clip; errors raised while it is in use are given the file's name."""
     with named(path):
-        clip = _open(path, None, replace(hints, kind="echo"))
-        assert isinstance(clip, Clip)
+        clip = _open(path, hints)
+        if not isinstance(clip, Clip):
+            raise InputError(NOT_ECHO)
         yield clip
 
 
@@ -67,25 +81,38 @@ def _require_limit(limit: int | None) -> None:
         raise InputError(f"the frame limit must be at least 1, not {limit}")
 
 
-def _open(path: Path, limit: int | None, hints: Hints) -> Clip | KSpace:
+def _open(path: Path, hints: Hints) -> Clip | PendingScan:
     format_name = format_of(path)
     if format_name == "hdf5" and hints.variable is None:
         from workbench.io.arrays.hdf5 import layout_of
 
         format_name = layout_of(path) or format_name
     if format_name in ARRAY_FORMATS:
-        return _open_array(load_array(path, format_name, hints.variable), limit, hints)
+        return _open_array(load_array(path, format_name, hints.variable), hints)
     if format_name in ECHO_FORMATS:
         if hints.kind == "kspace":
             raise InputError("holds ultrasound or plain pictures, not MRI")
         return _open_clip(path, format_name)
     if hints.kind == "echo":
-        raise InputError("not ultrasound: the format is one for MRI")
-    return _open_scan(path, format_name, limit, hints)
+        raise InputError(NOT_ECHO)
+    return partial(_read_scan, path, format_name, hints)
 
 
-def _open_array(stored: Stored, limit: int | None, hints: Hints) -> Clip | KSpace:
-    return from_array(stored, hints, limit)
+def _open_array(stored: Stored, hints: Hints) -> Clip | PendingScan:
+    scan = partial(from_array, stored, hints)
+    says_mri = stored.is_mri or hints.domain or has_complex_values(stored)
+    if hints.kind == "kspace" or (says_mri and hints.kind is None):
+        return scan
+    clip = clip_from_array(stored, hints)
+    if clip and (clip.layout.sector or hints.kind == "echo"):
+        return clip
+    if hints.kind == "echo":
+        values = stored.values
+        raise InputError(f"the array, {values.dtype} of shape {values.shape}, is not a clip of real frames")
+    # Screens are stored as bytes, and MR images seldom are.
+    if clip and stored.values.dtype == np.uint8:
+        raise Ambiguous.asking("shows no ultrasound sector, so it may be MRI", "kind", ("kspace", "echo"))
+    return scan
 
 
 def _open_clip(path: Path, format_name: str) -> Clip:
@@ -93,12 +120,22 @@ def _open_clip(path: Path, format_name: str) -> Clip:
         from workbench.io.dicom import open_dicom
 
         return open_dicom(path)
+    if format_name == "zea":
+        from workbench.io.zea import open_zea
+
+        return open_zea(path)
+    if format_name == "tiff":
+        from workbench.io.tiff import open_tiff
+
+        return open_tiff(path)
+    if format_name == "frames":
+        return open_pictures(path)
     from workbench.io.video import open_video
 
     return open_video(path)
 
 
-def _open_scan(path: Path, format_name: str, limit: int | None, hints: Hints) -> KSpace:
+def _read_scan(path: Path, format_name: str, hints: Hints, limit: int | None) -> KSpace:
     if format_name == "ismrmrd":
         from workbench.io.kspace.mrd import read_ismrmrd
 

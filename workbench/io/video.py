@@ -1,8 +1,10 @@
-"""AVI, MP4, MOV and GIF, through PyAV."""
+"""AVI, MP4, MOV, MKV, WebM, WMV and GIF, through PyAV."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import dropwhile, islice
 from pathlib import Path
 
 import av
@@ -12,22 +14,30 @@ from PIL import Image
 
 from workbench.errors import InputError
 from workbench.io.clip import Clip, Layout
+from workbench.io.limits import require_sides
 
 # FFmpeg goes by content, and would otherwise play a text file or a playlist that is named like a video.
 CONTAINERS = "avi,gif,mov,matroska,asf,mpeg,mpegts"
+# Seeking pays only if it skips at least this many frames.
+SHORTEST_JUMP = 16
 
 
 def open_video(path: Path) -> Clip:
     """Counts and times the frames that the file really holds, whatever its header says."""
     with _opened(path) as container:
         stream = container.streams.video[0]
+        require_sides(stream.codec_context.height, stream.codec_context.width)
         packets = [
-            (packet.dts if packet.pts is None else packet.pts, packet.is_corrupt)
+            (packet.dts if packet.pts is None else packet.pts, packet.is_corrupt, packet.is_keyframe)
             for packet in container.demux(stream)
             if packet.size and not packet.is_discard
         ]
-        stamps = [stamp for stamp, is_corrupt in packets if not is_corrupt]
+        stamps = [stamp for stamp, is_corrupt, _ in packets if not is_corrupt]
         is_gif = container.format.name == "gif"
+        # Other containers stamp packets in the order of decoding, which is not always that of the frames.
+        can_seek = (
+            container.format.name.startswith(("mov", "matroska")) or not stream.codec_context.has_b_frames
+        )
         # AVI declares its dropped frames too, and MP4 those that an edit list hides.
         declared, tick = stream.frames, stream.time_base
         is_cut = len(stamps) < len(packets) or _ends_early(container, stamps)
@@ -38,16 +48,18 @@ def open_video(path: Path) -> Clip:
     notes = ["Video has no physical scale, so lengths are in pixels."]
     if is_cut:
         notes.append(f"The file is cut short: it holds {len(stamps)} whole frames of {declared} declared.")
-    times_s = None
+    times_s, keys = None, {}
     if is_gif:
         notes.append("GIF timing is not the acquisition's, so the frames have no times.")
     elif tick and len(set(stamps) - {None}) == len(stamps):
         ticks = np.sort(np.array(stamps))
         times_s = (ticks - ticks[0]) * float(tick)
+        if can_seek and not is_cut:
+            keys = {int(ticks.searchsorted(stamp)): stamp for stamp, _, is_key in packets if is_key and stamp}
         notes.append("Frame times are the video's, which may not play at the speed of the acquisition.")
     else:
         notes.append("The video's timestamps are missing or repeat, so the frames have no times.")
-    return Clip(len(stamps), partial(_frames, path), Layout(aspect=aspect), times_s, tuple(notes))
+    return Clip(len(stamps), partial(_frames, path, keys), Layout(aspect=aspect), times_s, tuple(notes))
 
 
 def _ends_early(container: InputContainer, stamps: list[int | None]) -> bool:
@@ -61,17 +73,31 @@ def _ends_early(container: InputContainer, stamps: list[int | None]) -> bool:
     )
 
 
-def _frames(path: Path, indices: Sequence[int]) -> Iterator[Image.Image]:
-    wanted = set(indices)
+def _frames(path: Path, keys: dict[int, int], indices: Sequence[int]) -> Iterator[Image.Image]:
+    """`keys` gives the timestamps of the key frames by index, where those can be trusted for seeking."""
+    starts = [0, *sorted(keys)]
     with _opened(path) as container:
-        stream = container.streams.video[0]
-        whole_packets = (packet for packet in container.demux(stream) if not packet.is_corrupt)
-        decoded = (frame for packet in whole_packets for frame in stream.decode(packet))
-        for index, frame in zip(range(indices[-1] + 1), decoded, strict=False):
-            if index in wanted:
-                # Phones store the picture as the sensor saw it, with the turn to apply.
-                image = Image.fromarray(frame.to_ndarray(format="rgb24"))
-                yield image.rotate(frame.rotation, expand=True) if frame.rotation else image
+        decoded, position = _decoded(container), 0
+        for index in indices:
+            key = starts[bisect_right(starts, index) - 1]
+            if key >= position + SHORTEST_JUMP:
+                container.seek(keys[key], stream=container.streams.video[0])
+                decoded, position = _decoded(container, keys[key]), key
+            frame = next(islice(decoded, index - position, None), None)
+            if frame is None:
+                return
+            position = index + 1
+            # Phones store the picture as the sensor saw it, with the turn to apply.
+            image = Image.fromarray(frame.to_ndarray(format="rgb24"))
+            yield image.rotate(frame.rotation, expand=True) if frame.rotation else image
+
+
+def _decoded(container: InputContainer, start: int | None = None) -> Iterator[av.VideoFrame]:
+    """From the timestamp `start`, since a seek may land before it."""
+    stream = container.streams.video[0]
+    whole_packets = (packet for packet in container.demux(stream) if not packet.is_corrupt)
+    frames = (frame for packet in whole_packets for frame in stream.decode(packet))
+    return dropwhile(lambda frame: start is not None and frame.pts is not None and frame.pts < start, frames)
 
 
 @contextmanager

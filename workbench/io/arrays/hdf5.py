@@ -8,6 +8,7 @@ import h5py
 import hdf5plugin  # noqa: F401  (registers Blosc, which zea compresses with)
 import numpy as np
 
+from workbench.errors import InputError
 from workbench.io.arrays.stored import Stored, choose_variable
 from workbench.io.failures import damage_reported
 from workbench.io.limits import require_bytes
@@ -27,6 +28,8 @@ def layout_of(path: Path) -> str | None:
     with opened_hdf5(path) as file:
         if ismrmrd_group(file) is not None:
             return "ismrmrd"
+        if "layers" in file and "vars" in file:
+            raise InputError("holds a Keras model's weights, not a scan")
         if "kspace" in file and ("ismrmrd_header" in file or "acquisition" in file.attrs):
             return "fastmri"
         is_old_zea = "data/image_sc" in file or ("probe" in file.attrs and "data" in file)

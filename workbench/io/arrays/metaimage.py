@@ -1,4 +1,4 @@
-"""MetaImage (.mha, or .mhd beside its data). Only ITK reads it, which is too large for a key = value header."""
+"""MetaImage (.mha, or .mhd beside its data). Its library, ITK, is too large for so simple a header."""
 
 import zlib
 from math import prod

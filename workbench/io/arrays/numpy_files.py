@@ -1,8 +1,9 @@
 """NumPy .npy and .npz files. Nothing is ever unpickled."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
-from zipfile import ZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from numpy.lib import format as npy
@@ -12,6 +13,7 @@ from workbench.io.arrays.stored import Stored, choose_variable
 from workbench.io.failures import damage_reported
 from workbench.io.limits import require_bytes
 
+CINE = "cine"
 CINE_AXES = {2: (), 3: ("frame",), 4: ("slice", "frame")}
 
 
@@ -22,6 +24,13 @@ def load_numpy(path: Path, variable: str | None) -> Stored:
         file.seek(0)
         _require_loadable(*_header(file))
         return Stored(np.load(path, mmap_mode="r", allow_pickle=False))
+
+
+def is_cine(path: Path) -> bool:
+    """Whether this is an archive of an MR cine, told without the second that unpacking one takes."""
+    with suppress(BadZipFile), ZipFile(path) as archive:
+        return f"{CINE}.npy" in archive.namelist()
+    return False
 
 
 def _load_archive(file: IO[bytes], variable: str | None) -> Stored:
@@ -44,15 +53,15 @@ def _load_archive(file: IO[bytes], variable: str | None) -> Stored:
         values, spacing, trigger_ms = load(name), numbers("pixel_spacing_mm"), numbers("trigger_time_ms")
 
     last_two = (values.ndim - 2, values.ndim - 1)
-    is_cine = name == "cine" and values.ndim in CINE_AXES
+    has_cine_axes = name == CINE and values.ndim in CINE_AXES
     step_mm = {}
     if spacing is not None and spacing.size in (1, 2):
         step_mm = dict(zip(last_two, np.resize(spacing, 2), strict=True))
     return Stored(
         values,
-        image_axes=last_two if is_cine else None,
-        other_axes=CINE_AXES[values.ndim] if is_cine else None,
-        is_mri=name == "cine",
+        image_axes=last_two if has_cine_axes else None,
+        other_axes=CINE_AXES[values.ndim] if has_cine_axes else None,
+        is_mri=name == CINE,
         step_mm=step_mm,
         # Each slice is a breath-hold with its own heart rate.
         times_s=None if trigger_ms is None else np.median(np.atleast_2d(trigger_ms), axis=0) / 1000,

@@ -1,7 +1,10 @@
 """What a bare MRI array's content says about its domain and axes. Arrays here are (..., rows, columns)."""
 
+from math import prod
+
 import numpy as np
 
+from workbench.io.clip import spread
 from workbench.io.hints import Ambiguous
 from workbench.io.kspace.fourier import central, power, to_image, to_spectrum
 from workbench.io.kspace.readouts import refuse_trajectory
@@ -16,7 +19,7 @@ SAMPLED_IMAGES = 8
 def some_images(values: np.ndarray) -> np.ndarray:
     """complex128 (a few, rows, columns), spread over the array."""
     outer = values.shape[:-2]
-    picks = np.unique(np.linspace(0, np.prod(outer, dtype=int) - 1, SAMPLED_IMAGES).astype(int))
+    picks = spread(prod(outer), SAMPLED_IMAGES)
     return np.stack([values[np.unravel_index(pick, outer)] for pick in picks]).astype(np.complex128)
 
 

@@ -49,7 +49,7 @@ def reconstruct(raw: Raw, limit: int | None) -> KSpace:
     require_signal(raw.samples)
     notes = raw.notes + _centre_notes(raw)
     raw = _without_oversampling(raw)
-    acquired = raw.acquired[:, :limit].all(axis=0)
+    acquired = np.logical_and.reduce(raw.acquired[:, :limit])
     if not acquired.any():
         raise InputError("its slices have no acquired line in common")
     coil_count = raw.samples.shape[2]

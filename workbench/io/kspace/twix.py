@@ -1,4 +1,4 @@
-"""Siemens twix raw data, through twixtools. Of several measurements the last is read; the others adjust it."""
+"""Siemens twix raw data, through twixtools. The last measurement is read; earlier ones only adjust it."""
 
 from contextlib import redirect_stdout
 from dataclasses import replace

@@ -1,0 +1,68 @@
+"""A bare array as an ultrasound clip."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from workbench.errors import InputError
+from workbench.io.arrays.stored import Stored
+from workbench.io.clip import NO_SCALE, NO_TIMES, Clip, Layout
+from workbench.io.hints import Hints
+from workbench.io.stack import as_pictures
+from workbench.io.survey import SMALLEST_SIDE, sector_of
+
+
+def clip_from_array(stored: Stored, hints: Hints) -> Clip | None:
+    """None if the array cannot be a clip. The layout has a sector if the frames show one."""
+    if np.iscomplexobj(stored.values):
+        return None
+    clips = []
+    for axes in _readings(stored, hints):
+        clip = _clip(stored, axes)
+        if sector := sector_of(clip):
+            return replace(clip, layout=replace(clip.layout, sector=sector))
+        clips.append(clip)
+    return clips[0] if clips else None
+
+
+def _readings(stored: Stored, hints: Hints) -> list[dict[str, int]]:
+    """The ways to name the axes, likeliest first."""
+    shape = stored.values.shape
+    is_colour = len(shape) > 2 and shape[-1] in (3, 4) and (len(shape) > 3 or stored.values.dtype == np.uint8)
+    # A column-major file keeps its frames last, and three of them are not a colour picture.
+    colour = (
+        {"colour": len(shape) - 1} if is_colour and (len(shape) > 3 or not stored.is_column_major) else {}
+    )
+    if hints.axes:
+        if len(hints.axis_names) == len(shape):
+            colour = {}
+        axes = (replace(stored, values=stored.values[..., 0]) if colour else stored).hinted_axes(hints)
+        return [axes | colour] if set(axes) <= {"frame", "y", "x"} else []
+    if colour:
+        stored = replace(stored, values=stored.values[..., 0])
+    if min(shape[axis] for axis in stored.likely_image_axes()) < SMALLEST_SIDE:
+        stored = replace(stored, image_axes=None, is_column_major=False)
+    rows, columns = stored.likely_image_axes()
+    others = [
+        axis for axis, size in enumerate(stored.values.shape) if size > 1 and axis not in (rows, columns)
+    ]
+    if len(others) == 2 and not colour and shape[others[0]] == 3 and stored.values.dtype == np.uint8:
+        colour = {"colour": others.pop(0)}  # MATLAB's video reader puts colour before the frames.
+    if len(others) > 1:
+        return []
+    rest = colour | dict(zip(["frame"], others, strict=False))
+    # Writers of column-major formats disagree on whether rows or columns come first.
+    orders = [(rows, columns), (columns, rows)][: 2 if stored.is_column_major else 1]
+    return [rest | {"y": y, "x": x} for y, x in orders]
+
+
+def _clip(stored: Stored, axes: dict[str, int]) -> Clip:
+    values = stored.arranged(axes, ("frame", "y", "x", "colour"))
+    scale, times_s = stored.cm_per_pixel(axes), stored.times_of(len(values))
+    layout = Layout(
+        cm_per_pixel=scale, aspect=scale[1] / scale[0] if scale else 1.0, notes=() if scale else (NO_SCALE,)
+    )
+    if not 0.1 < layout.aspect < 10:
+        raise InputError("its pixel spacing is not that of an image")
+    frames = as_pictures(len(values), lambda indices: (values[index] for index in indices))
+    return Clip(len(values), frames, layout, times_s, stored.notes + ((NO_TIMES,) if times_s is None else ()))

@@ -1,0 +1,40 @@
+"""A folder of numbered pictures, one a frame, through Pillow."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from workbench.errors import InputError
+from workbench.io.clip import NO_SCALE, NO_TIMES, Clip, Layout
+from workbench.io.failures import damage_reported
+from workbench.io.formats import pictures_in
+from workbench.io.limits import require_sides
+from workbench.io.stack import as_pictures
+
+PICTURE_FORMATS = ("BMP", "JPEG", "PNG", "TIFF")
+
+
+def open_pictures(folder: Path) -> Clip:
+    paths = pictures_in(folder)
+
+    def arrays(indices: Sequence[int]) -> Iterator[np.ndarray]:
+        return (_load(paths[index]) for index in indices)
+
+    return Clip(len(paths), as_pictures(len(paths), arrays), Layout(notes=(NO_SCALE,)), notes=(NO_TIMES,))
+
+
+def _load(path: Path) -> np.ndarray:
+    with damage_reported(path.name), Image.open(path, formats=PICTURE_FORMATS) as image:
+        require_sides(image.height, image.width)
+        if getattr(image, "is_animated", False):
+            raise InputError(f"{path.name} holds several frames itself; open it and not its folder")
+        return values_of(image)
+
+
+def values_of(image: Image.Image) -> np.ndarray:
+    """(rows, columns) at the stored depth for grey, else uint8 (rows, columns, 3)."""
+    return np.asarray(
+        image if image.mode[0] in "LIF" and len(image.getbands()) == 1 else image.convert("RGB")
+    )

@@ -1,0 +1,61 @@
+"""The ultrasound clips in a folder, each with a thumbnail, for the user to choose from."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from workbench.errors import InputError
+from workbench.io.arrays.numpy_files import is_cine
+from workbench.io.failures import named
+from workbench.io.folders import files_under
+from workbench.io.formats import PICTURE_SUFFIXES, can_read
+from workbench.io.inputs import opened
+from workbench.io.survey import Survey
+
+THUMBNAIL_SIDE = 128
+SURVEYED_FRAMES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class StudyClip:
+    path: Path
+    thumbnail: np.ndarray
+    """uint8 (rows, columns), at most `THUMBNAIL_SIDE` each way: the echoes without the screen around them."""
+    frames: int
+
+
+def clips_in(folder: str | Path) -> list[StudyClip]:
+    """Subfolders included, in natural order. MRI, strips, damaged files and other files are left out."""
+    clips: dict[Path, StudyClip] = {}
+    with named(Path(folder)):
+        candidates = list(dict.fromkeys(_candidates(Path(folder))))
+    for path in candidates:
+        is_frame = path.suffix.lower() in PICTURE_SUFFIXES and path.parent in clips
+        with suppress(InputError, OSError):
+            if not is_frame and can_read(path) and not (path.suffix.lower() == ".npz" and is_cine(path)):
+                clips[path] = _preview(path)
+    return list(clips.values())
+
+
+def _candidates(folder: Path) -> Iterator[Path]:
+    for path in files_under(folder):
+        if path.suffix.lower() in PICTURE_SUFFIXES:
+            yield path.parent
+        yield path
+
+
+def _preview(path: Path) -> StudyClip:
+    with opened(path) as clip:
+        survey = Survey(clip, SURVEYED_FRAMES)
+    frame = survey.frames[len(survey.frames) // 2, 0]
+    hull = survey.footprint.hull(frame.shape)
+    echoes = (frame * hull)[ndimage.find_objects(hull.astype(np.uint8))[0]]
+    size = np.array([echoes.shape[1] * clip.layout.aspect, echoes.shape[0]])
+    width, height = np.rint(size * THUMBNAIL_SIDE / size.max()).clip(1).astype(int).tolist()
+    thumbnail = Image.fromarray(echoes).resize((width, height), Image.Resampling.BILINEAR)
+    return StudyClip(path, np.asarray(thumbnail), clip.count)
