@@ -113,6 +113,7 @@ def test_bytes_without_a_sector_could_be_either_kind(tmp_path):
         open_input(path)
     assert (error.value.hint, error.value.choices) == ("kind", ("kspace", "echo"))
     assert open_input(path, hints=Hints(kind="kspace")).images.shape == (1, 4, 64, 64)
+    assert read_kspace(path).images.shape == (1, 4, 64, 64)
 
 
 def test_kind_hint_outranks_the_key_cine(tmp_path):
@@ -125,6 +126,8 @@ def test_kind_hint_outranks_the_key_cine(tmp_path):
 def test_echo_file_is_not_kspace(tmp_path):
     with pytest.raises(InputError, match=r"a\.dcm: holds ultrasound"):
         read_kspace(write_dicom(tmp_path / "a.dcm", FRAMES))
+    with pytest.raises(InputError, match=r"a\.npy: holds ultrasound"):
+        read_kspace(save_array(tmp_path / "a.npy", FRAMES[:3]))
 
 
 def test_zea_polar_data_alone_in_decibels(tmp_path):

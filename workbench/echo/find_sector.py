@@ -82,7 +82,7 @@ def _fit_face(outline: Outline, row: float, column: float) -> Fan | None:
         down, across = outline.rows - (row - radius), outline.columns - column
         distance = np.hypot(down, across) - radius
         on_face = (np.abs(distance) < 2 * TOLERANCE) & (down > 0)
-        support = outline.support(np.where(on_face, distance, np.inf))
+        support = float(outline.support(np.where(on_face, distance, np.inf)))
         if support > best_support:
             # The shorter half, since a label or a grey bar may lie in line with the other.
             angles = np.arctan2(across, down)[on_face]

@@ -28,6 +28,7 @@ __all__ = ["Ambiguous", "Hints", "open_input", "opened", "read", "read_kspace", 
 
 ECHO_FORMATS = ("dicom", "video", "tiff", "frames", "zea")
 NOT_ECHO = "not ultrasound: it holds MRI, or an array that shows no sector"
+NOT_MRI = "holds ultrasound or plain pictures, not MRI"
 
 PendingScan = Callable[[int | None], KSpace]
 """Reconstructs this many frames: work that a caller who wants ultrasound is spared."""
@@ -55,9 +56,12 @@ def read(path: str | Path, limit: int | None = None, sector: Sector | None = Non
 
 
 def read_kspace(path: str | Path, hints: Hints = NO_HINTS) -> KSpace:
-    scan = open_input(path, hints=replace(hints, kind="kspace"))
-    assert isinstance(scan, KSpace)
-    return scan
+    """An MRI scan. An array is taken for one unless it shows an ultrasound sector."""
+    with named(Path(path)):
+        source = _open(Path(path), hints, may_ask_kind=False)
+        if isinstance(source, Clip):
+            raise InputError(NOT_MRI)
+        return source(None)
 
 
 def read_screen(path: Path, hints: Hints = NO_HINTS) -> np.ndarray:
@@ -81,24 +85,24 @@ def _require_limit(limit: int | None) -> None:
         raise InputError(f"the frame limit must be at least 1, not {limit}")
 
 
-def _open(path: Path, hints: Hints) -> Clip | PendingScan:
+def _open(path: Path, hints: Hints, may_ask_kind: bool = True) -> Clip | PendingScan:
     format_name = format_of(path)
     if format_name == "hdf5" and hints.variable is None:
         from workbench.io.arrays.hdf5 import layout_of
 
         format_name = layout_of(path) or format_name
     if format_name in ARRAY_FORMATS:
-        return _open_array(load_array(path, format_name, hints.variable), hints)
+        return _open_array(load_array(path, format_name, hints.variable), hints, may_ask_kind)
     if format_name in ECHO_FORMATS:
         if hints.kind == "kspace":
-            raise InputError("holds ultrasound or plain pictures, not MRI")
+            raise InputError(NOT_MRI)
         return _open_clip(path, format_name)
     if hints.kind == "echo":
         raise InputError(NOT_ECHO)
     return partial(_read_scan, path, format_name, hints)
 
 
-def _open_array(stored: Stored, hints: Hints) -> Clip | PendingScan:
+def _open_array(stored: Stored, hints: Hints, may_ask_kind: bool) -> Clip | PendingScan:
     scan = partial(from_array, stored, hints)
     says_mri = stored.is_mri or hints.domain or has_complex_values(stored)
     if hints.kind == "kspace" or (says_mri and hints.kind is None):
@@ -110,7 +114,7 @@ def _open_array(stored: Stored, hints: Hints) -> Clip | PendingScan:
         values = stored.values
         raise InputError(f"the array, {values.dtype} of shape {values.shape}, is not a clip of real frames")
     # Screens are stored as bytes, and MR images seldom are.
-    if clip and stored.values.dtype == np.uint8:
+    if may_ask_kind and clip and stored.values.dtype == np.uint8:
         raise Ambiguous.asking("shows no ultrasound sector, so it may be MRI", "kind", ("kspace", "echo"))
     return scan
 
