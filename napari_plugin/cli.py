@@ -9,10 +9,12 @@ from typing import Annotated
 
 import typer
 
-from napari_plugin.source import open_source
+from napari_plugin.source import Source, open_or_list, sample_source
 from workbench import InputError, Settings
 from workbench.cli import app, main
-from workbench.cli.options import Rate, Scale, with_settings
+from workbench.cli.options import with_settings
+from workbench.io import Ambiguous
+from workbench.opening import InputOptions, calibrated
 
 __all__ = ["main"]
 
@@ -20,30 +22,18 @@ __all__ = ["main"]
 @app.callback(invoke_without_command=True)
 def _sample_by_default(context: typer.Context) -> None:
     if context.invoked_subcommand is None:
-        _view(None, Settings())
+        _view(Settings(), InputOptions())
 
 
-def _view(
-    path: Annotated[
-        Path | None,
-        typer.Argument(
-            metavar="INPUT", help="A clip or a saved run; the sample if left out.", readable=False
-        ),
-    ] = None,
-    settings: Settings = Settings(),  # noqa: B008
-    screenshot: Annotated[
-        Path | None, typer.Option(metavar="PNG", help="Run, save the window, and quit.")
-    ] = None,
-    cm_per_pixel: Scale = None,
-    fps: Rate = None,
-) -> None:
-    """Open a clip or a saved run in the workbench."""
-    if screenshot and screenshot.suffix.lower() != ".png":
-        raise InputError(f"{screenshot}: the screenshot's name must end in .png")
-    source = open_source(path)
-    if cm_per_pixel is not None or fps is not None:
-        source = replace(source, recording=source.recording.calibrated(cm_per_pixel, fps), saved=None)
-    # Without these two checks, Qt ends the process with a stack trace or a core dump.
+def event_loop() -> None:
+    """Returns when the user closes the window."""
+    import napari
+
+    napari.run()
+
+
+def _require_window() -> None:
+    """Without these two checks, Qt ends the process with a stack trace or a core dump."""
     if not any(map(find_spec, ("PyQt6", "PySide6", "PyQt5"))):
         raise InputError("the window needs Qt: install napari-linewise with its [all] extra")
     if sys.platform == "linux" and not any(
@@ -51,12 +41,56 @@ def _view(
     ):
         raise InputError("there is no display to open a window on; use `linewise run`, or xvfb-run")
 
+
+def _view(
+    settings: Settings,
+    input_options: InputOptions,
+    path: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="INPUT", help="A clip, a study, k-space or a saved run; else a sample.", readable=False
+        ),
+    ] = None,
+    screenshot: Annotated[
+        Path | None, typer.Option(metavar="PNG", help="Run, save the window, and quit.")
+    ] = None,
+) -> None:
+    """Open an input in the workbench. Without one, --kind kspace opens the cine sample."""
+    if screenshot and screenshot.suffix.lower() != ".png":
+        raise InputError(f"{screenshot}: the screenshot's name must end in .png")
+    try:
+        opened = (
+            open_or_list(path, input_options)
+            if path
+            else sample_source("cine" if input_options.kind == "kspace" else "echo")
+        )
+    except Ambiguous as doubt:
+        if screenshot:
+            raise
+        opened = doubt  # type: ignore[assignment]
+    if isinstance(opened, Source):
+        opened = replace(opened, slice=settings.slice) if settings.slice is not None else opened
+        opened = opened if path else replace(opened, recording=calibrated(opened.recording, input_options))
+        _ = opened.pictures  # refuses a slice that is not there
+    elif screenshot:
+        raise InputError(f"{path}: holds {len(opened)} clips; name one of them")
+    _require_window()
+
     from napari_plugin import launch
 
-    if screenshot:
-        launch.screenshot(source, settings, screenshot)
+    viewer, workbench = launch.open_window()
+    if isinstance(opened, Source):
+        default = Settings().as_dict()
+        workbench.files.begin(
+            opened, **{name: value for name, value in settings.as_dict().items() if value != default[name]}
+        )
     else:
-        launch.show(source, settings, keep_playing=path is None)
+        workbench.panel.form.show(settings)
+        workbench.files.show(opened, Path(path or ""), input_options)
+    if screenshot:
+        launch.screenshot(viewer, workbench, screenshot)
+    else:
+        event_loop()
 
 
 app.command("view")(with_settings(_view))

@@ -5,11 +5,14 @@ categories: ["Acquisition", "Measurement"]
 contributions:
   commands:
     - id: napari-linewise.get_reader
-      title: Open an ultrasound clip or a saved run
+      title: Open an ultrasound clip, k-space or a saved run
       python_name: napari_plugin.readers:get_reader
     - id: napari-linewise.echo_sample
       title: Simulate a long-axis echo
       python_name: napari_plugin.readers:echo_sample_layers
+    - id: napari-linewise.cine_sample
+      title: Simulate a short-axis cine
+      python_name: napari_plugin.readers:cine_sample_layers
     - id: napari-linewise.workbench
       title: Open the workbench
       python_name: napari_plugin.workbench_widget:Workbench
@@ -17,6 +20,7 @@ contributions:
     - command: napari-linewise.get_reader
       filename_patterns:
         ["*.dcm", "*.dicom", "*.avi", "*.gif", "*.m4v", "*.mkv", "*.mov", "*.mp4", "*.webm", "*.wmv",
+         "*.h5", "*.hdf5", "*.mrd", "*.cfl", "*.mat", "*.npz", "*.dat", "*.nii", "*.nii.gz", "*.mha", "*.mhd",
          # DICOM files often have no extension, or a number or a UID for a name.
          "*[!.][!.][!.][!.][!.]", "*[0-9][0-9]", "*.[0-9]"]
       accepts_directories: true
@@ -24,6 +28,9 @@ contributions:
     - command: napari-linewise.echo_sample
       key: echo
       display_name: Simulated echo (parasternal long axis)
+    - command: napari-linewise.cine_sample
+      key: cine
+      display_name: Simulated MR cine (short axis)
   widgets:
     - command: napari-linewise.workbench
       display_name: Workbench

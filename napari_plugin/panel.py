@@ -1,89 +1,144 @@
 """The controls, without their behaviour."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 
-from magicgui.widgets import ComboBox, Container, Label, PushButton, SpinBox
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QSizePolicy
+from magicgui.widgets import ComboBox, Label, SpinBox
+from qtpy.QtWidgets import QTabWidget, QVBoxLayout, QWidget
 
-from workbench import Settings
+from napari_plugin.forms import Form, button, column, legend, paragraph, row
+from napari_plugin.layers import SALIENCY_COLOURS
+from napari_plugin.masks.panel import MaskPanel
+from napari_plugin.source import Source
+from workbench import KSpace, Settings
+from workbench.settings import POLICIES, PRESETS, SAMPLERS
 
-_LABELS = {
-    "lines": "Budget (lines)",
-    "samples": "Samples",
-    "steps": "Diffusion steps",
-    "policy": "Policy",
+_MAIN = {"lines": "Budget (lines)", "samples": "Samples", "steps": "Diffusion steps", "policy": "Policy"}
+_MORE = {
+    "task": "Task",
+    "sampler": "Sampler",
+    "prior": "Prior",
+    "selection": "Line spacing",
+    "saliency": "Saliency",
+    "information": "GIG scores",
+    "band": "Band",
+    "online_prior": "Online patient prior",
+    "calibration_frames": "Calibration frames",
+    "target_uncertainty": "Target band (%)",
+    "force": "Force lines",
+    "forbid": "Forbid lines",
+    "slice": "Slice",
     "seed": "Seed",
 }
+_ECHO_ONLY = (
+    "steps",
+    "task",
+    "sampler",
+    "prior",
+    "selection",
+    "saliency",
+    "information",
+    "band",
+    "online_prior",
+)
 
 
-def _row(*buttons: PushButton) -> Container:
-    row = Container(widgets=buttons, layout="horizontal", labels=False)
-    row.margins = (0, 0, 0, 0)
-    return row
-
-
-def _paragraph() -> Label:
-    label = Label()
-    label.native.setWordWrap(True)
-    # File names appear in messages, and must never be taken for markup.
-    label.native.setTextFormat(Qt.TextFormat.PlainText)
-    label.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-    return label
-
-
-class Panel:
+class Panel(QWidget):
     def __init__(self) -> None:
-        self.form: Container = Container()
-        self.form.margins = (0, 0, 0, 0)
-        described = {field.name: field.metadata for field in fields(Settings)}
-        for name, label in _LABELS.items():
-            limits = {key: value for key, value in described[name].items() if key != "help"}
-            widget = ComboBox if "choices" in limits else SpinBox
-            self.form.append(widget(name=name, label=label, tooltip=described[name]["help"], **limits))
-        self.show_settings(Settings())
-        for control in self.form:
-            control.min_height = 24
-            control.max_width = 120
-
-        self.open = PushButton(
-            text="Open…", tooltip="Open a DICOM file or a video. You can also drop one on the pictures."
+        super().__init__()
+        self.form, self.masks = Form(Settings(), policy=ComboBox(choices=POLICIES)), MaskPanel()
+        self.open = button("Open…", "Open a clip or a k-space file. You can also drop one on the pictures.")
+        self.open_folder = button("Folder…", "Open a study, a saved run, saved masks or a folder of frames.")
+        self.save = button("Save…", "Save the run in a folder, to reopen later.")
+        self.export = button("Export…", "A figure, a report, a movie, a table or arrays.")
+        self.run = button("Run", "Start scanning, or go on after a pause.")
+        self.pause = button("Pause", "Wait after this frame.")
+        self.step = button("Step", "Scan one frame.")
+        self.stop = button("Stop", "End the run and keep its frames.")
+        self.rerun = button(
+            "Rerun from here", "Keep the frames before this one, and scan on with these settings."
         )
-        self.save = PushButton(
-            text="Save run…", tooltip="Save the trace, lines, beats and figure in a folder."
+        self.pin = button("Pin", "Keep this run on the Compare plot.")
+        self.play = button("Play", "Play the scanned frames at their true rate (P).")
+        self.earlier = button("◂ ED/ES", "The previous end-diastole or end-systole (comma).")
+        self.later = button("ED/ES ▸", "The next end-diastole or end-systole (full stop).")
+        self.sample = SpinBox(min=0, max=64, tooltip="Which posterior sample to show ([ and ]).")
+        self.sample.native.setSpecialValueText("all")
+        self.place = button(
+            "Place calipers", "Drag the calipers or the region on the full scan, then press Run."
         )
-        self.run = PushButton(text="Run", tooltip="Start scanning, or go on after a pause.")
-        self.pause = PushButton(text="Pause", tooltip="Wait after this frame.")
-        self.step = PushButton(text="Step", tooltip="Scan one frame.")
-        self.stop = PushButton(text="Stop", tooltip="End the run and keep its frames.")
-        self.calipers = PushButton(
-            text="Place calipers", tooltip="Drag the calipers on this frame, then press Run."
+        self.sector = button("Sector…", "Correct the sector with handles.")
+        self.calibrate = button("Scale…", "Give the scale or frame rate that a file lacks.")
+        self.command = button("Copy command", "Copy the command line that repeats this run.")
+        self.preset = ComboBox(choices=tuple(PRESETS), tooltip="Our defaults, or the paper's exact method.")
+        self.reading, self.status = paragraph("font-size: 13pt; font-weight: bold"), paragraph()
+        self.notes = paragraph("font-size: 8pt")
+        scan = column(
+            self.form.section(_MAIN),
+            row(self.run, self.pause, self.step, self.stop),
+            row(self.rerun, self.pin),
+            row(self.earlier, self.play, self.later),
+            row(Label(value="Sample shown"), self.sample),
+            row(self.place, self.sector, self.calibrate),
+            self.reading,
+            legend("Saliency: low to high", [(0, 0, 0), *SALIENCY_COLOURS[1:]]),
+            legend("Uncertainty, error: 0 to 25% of white", "magma"),
         )
-        self.calibrate = PushButton(
-            text="Scale and rate…", tooltip="Give the scale or frame rate that a file lacks."
-        )
-        self.reading, self.status, self.notes = _paragraph(), _paragraph(), _paragraph()
-        self.reading.native.setStyleSheet("font-size: 13pt; font-weight: bold")
-        self.notes.native.setStyleSheet("font-size: 8pt")
-        self.container = Container(
-            widgets=[
-                _row(self.open, self.save),
-                self.form,
-                _row(self.run, self.pause, self.step, self.stop),
-                _row(self.calipers, self.calibrate),
-                self.reading,
-                self.status,
-                self.notes,
-            ],
-            labels=False,
-        )
-        self.container.native.layout().addStretch()
-
-    def show_settings(self, settings: Settings) -> None:
-        """Also keeps the fields that have no control."""
-        self._base = settings
-        self.form.update({name: getattr(settings, name) for name in _LABELS})
+        more = column(row(Label(value="Preset"), self.preset), self.form.section(_MORE), self.command)
+        self._pages = scan, more
+        self.tabs = QTabWidget()
+        for page, title in ((scan, "Scan"), (more, "More"), (self.masks.page, "Masks")):
+            self.tabs.addTab(page.native, title)
+        self._files = row(self.open, self.open_folder, self.save, self.export)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(4, 4, 4, 4)
+        for part in (
+            self._files.native,
+            self.tabs,
+            self.form.problem.native,
+            self.status.native,
+            self.notes.native,
+        ):
+            layout.addWidget(part)
+        layout.addStretch()
+        self.preset.changed.connect(self._use_preset)
+        self.form.controls["sampler"].changed.connect(lambda name: self.form.update(**SAMPLERS[name]))
+        self._show_kind(kspace=False)
 
     @property
     def settings(self) -> Settings:
-        return replace(self._base, **self.form.asdict())
+        return self.form.values
+
+    @property
+    def shows_masks(self) -> bool:
+        return self.tabs.currentWidget() is self.masks.page.native
+
+    def show_masks(self, shown: bool) -> None:
+        self.tabs.setCurrentIndex(self.tabs.indexOf(self.masks.page.native) if shown else 0)
+
+    def show_source(self, source: Source, settings: Settings) -> None:
+        recording = source.recording
+        kspace = isinstance(recording, KSpace)
+        slices = len(recording.images) if isinstance(recording, KSpace) else 1
+        self.form.limit(lines=recording.line_count, slice=slices - 1)
+        self.form.show(settings)
+        if not kspace or source.saved:
+            self.show_masks(False)
+        self._show_kind(kspace)
+
+    def _show_kind(self, kspace: bool) -> None:
+        """Offer only what applies."""
+        self.tabs.setTabVisible(self.tabs.indexOf(self.masks.page.native), kspace)
+        for control in (
+            *map(self.form.controls.get, _ECHO_ONLY),
+            self.sector,
+            self.calibrate,
+            self.earlier,
+            self.later,
+        ):
+            control.visible = not kspace  # type: ignore[union-attr]
+        self.form.controls["slice"].visible, self.preset.enabled = kspace, not kspace
+
+    def _use_preset(self, name: str) -> None:
+        preset = Settings.of(name)
+        names = {*PRESETS["paper"], *SAMPLERS["fast"]}
+        self.form.show(replace(self.settings, **{field: getattr(preset, field) for field in names}))

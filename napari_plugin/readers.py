@@ -8,32 +8,51 @@ from napari.utils.notifications import show_error
 from qtpy.QtCore import QTimer
 
 from napari_plugin.layers import scan_layer
-from napari_plugin.source import Source, open_source
-from workbench import InputError
+from napari_plugin.source import Source, open_or_list, sample_source
+from workbench import InputError, KSpace
 from workbench.export.saved_run import is_saved_run
-from workbench.io import can_read
+from workbench.io import Ambiguous, can_read
+
+_NO_LAYER: list[tuple] = [(None,)]
 
 
 def get_reader(path: str | list[str]) -> Callable[[str], list[tuple]] | None:
-    if isinstance(path, str) and (can_read(path) or is_saved_run(Path(path))):
+    if isinstance(path, str) and (is_saved_run(Path(path)) or can_read(path)):
         return _read
     return None
 
 
+def _with_workbench(then: Callable[..., object]) -> None:
+    """Later, so that the layer is there for the workbench to adopt."""
+    if viewer := napari.current_viewer():
+        QTimer.singleShot(
+            0, lambda: then(viewer.window.add_plugin_dock_widget("napari-linewise", "Workbench")[1])
+        )
+
+
 def _read(path: str) -> list[tuple]:
     try:
-        return _layers(open_source(Path(path)))
+        opened = open_or_list(Path(path))
+    except Ambiguous:
+        opened = []
     except InputError as error:
         show_error(str(error))
-        return [(None,)]
+        return _NO_LAYER
+    if isinstance(opened, Source):
+        return _layers(opened)
+    _with_workbench(lambda workbench: workbench.open(Path(path)))
+    return _NO_LAYER
 
 
 def echo_sample_layers() -> list[tuple]:
-    return _layers(open_source(None))
+    return _layers(sample_source("echo"))
+
+
+def cine_sample_layers() -> list[tuple]:
+    return _layers(sample_source("cine"))
 
 
 def _layers(source: Source) -> list[tuple]:
-    if viewer := napari.current_viewer():
-        # Later, so that the layer is there for the workbench to adopt.
-        QTimer.singleShot(0, lambda: viewer.window.add_plugin_dock_widget("napari-linewise", "Workbench"))
+    is_cine = isinstance(source.recording, KSpace) and source.recording.frame_count > 1 and not source.saved
+    _with_workbench(lambda workbench: (workbench.catch_up(), workbench.panel.show_masks(is_cine)))
     return [scan_layer(source)]

@@ -1,33 +1,62 @@
 """What the window has open."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from workbench import Recording, Run, load_run, read
-from workbench.echo.fan import Fan
+from workbench import InputError, KSpace, Recording, Run, load_run
+from workbench.export.pictures import Pictures, pictures_of
+from workbench.export.provenance import flags
 from workbench.export.saved_run import is_saved_run
+from workbench.io.study import StudyClip, clips_in
+from workbench.opening import InputOptions, open_recording
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    recording: Recording
-    clip: Path | None = None
-    """The file it was read from; None for the sample and for saved runs."""
+    recording: Recording | KSpace
+    path: Path | None = None
+    """The clip, scan or saved run that it was read from; None for a sample."""
+    options: InputOptions = field(default_factory=InputOptions)
     saved: Run | None = None
+    slice: int | None = None
 
     @cached_property
-    def fan(self) -> Fan:
-        return Fan(self.recording)
+    def pictures(self) -> Pictures:
+        return pictures_of(self.recording, self.slice)
+
+    @cached_property
+    def clip(self) -> Path | None:
+        """The file, if it is an echo clip with a screen to show."""
+        is_clip = self.path and isinstance(self.recording, Recording) and not is_saved_run(self.path)
+        return self.path if is_clip else None
+
+    @property
+    def flags(self) -> list[str]:
+        return flags(self.options, InputOptions())
 
 
-def open_source(path: Path | None) -> Source:
-    """A clip, a saved run or, without a path, the sample."""
-    if path is None:
-        from sample_data.samples import echo_sample  # needs torch, which is slow to import
-
-        return Source(echo_sample())
-    if is_saved_run(path):
+def open_source(path: Path, options: InputOptions | None = None) -> Source:
+    """A clip, a scan or a saved run."""
+    options = options or InputOptions()
+    if is_saved_run(path) and options == InputOptions():
         run = load_run(path)
-        return Source(run.recording, saved=run)
-    return Source(read(path), clip=path)
+        return Source(run.recording, path, saved=run, slice=run.settings.slice)
+    return Source(open_recording(path, options), path, options)
+
+
+def open_or_list(path: Path, options: InputOptions | None = None) -> Source | list[StudyClip]:
+    """A folder that is no single input is a study, whose clips the user chooses from."""
+    try:
+        return open_source(path, options)
+    except InputError:
+        if path.is_dir() and not is_saved_run(path) and (clips := clips_in(path)):
+            return clips
+        raise
+
+
+def sample_source(name: str) -> Source:
+    """The "echo" or the "cine" sample."""
+    from sample_data import samples  # needs torch, which is slow to import
+
+    return Source(samples.echo_sample() if name == "echo" else samples.cine_sample())

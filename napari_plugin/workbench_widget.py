@@ -1,27 +1,25 @@
-"""The docked workbench: builds the parts, and handles files and dialogs off the GUI thread."""
+"""The docked workbench: builds the parts, wires them together, and polls them."""
 
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import napari
 import numpy as np
-from qtpy.QtCore import QSize, QTimer
-from qtpy.QtWidgets import QFileDialog, QMessageBox, QScrollArea
+from qtpy.QtCore import QSize, Qt, QTimer
+from qtpy.QtWidgets import QFileDialog, QScrollArea
 
-from napari_plugin.calibration_dialog import CalibrationDialog
-from napari_plugin.controller import Controller, report
+from napari_plugin.controller import Controller
+from napari_plugin.file_actions import FileActions
+from napari_plugin.layers import text_colour
+from napari_plugin.masks.controller import MaskController
 from napari_plugin.panel import Panel
 from napari_plugin.results import Results
-from napari_plugin.source import Source, open_source
-from workbench import save_run
-from workbench.export.saved_run import is_saved_run
-from workbench.io import read_screen
+from workbench.mri.mask_settings import INDEX
 
-_POLL_MS = (25, 500)
+_POLL_MS = (15, 500)
 _PERIOD_PER_WORK = 2.5
 _TALLER_THAN_ANY_SCREEN = 4000
 
@@ -29,27 +27,89 @@ _TALLER_THAN_ANY_SCREEN = 4000
 class Workbench(QScrollArea):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
+        self._viewer, self._theme = napari_viewer, ""
         self.panel, self.results = Panel(), Results()
         self.controller = Controller(napari_viewer, self.panel, self.results)
-        self.calibration: CalibrationDialog | None = None
+        self.masks = MaskController(napari_viewer, self.panel, self.results)
+        self.files = FileActions(self.controller, self.panel, self.results)
         self._polled_at, self._period_ms = time.thread_time(), 0.0
-        self._files = ThreadPoolExecutor(1, "linewise-files")
-        self._jobs: list[tuple[Future, Callable[[Any], None]]] = []
-        self.setWidget(self.panel.container.native)
+        self.setWidget(self.panel)
         self.setWidgetResizable(True)
-        self.setMinimumWidth(280)
-        napari_viewer.window.add_dock_widget(self.results, name="LVID", area="bottom")
-        self.panel.open.clicked.connect(self._ask_to_open)
-        self.panel.save.clicked.connect(self._ask_to_save)
-        self.panel.calibrate.clicked.connect(self._ask_for_calibration)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setMinimumWidth(320)
+        napari_viewer.window.add_dock_widget(self.results, name="Linewise results", area="bottom")
+        self._connect()
+        keys = self._bind_keys()
 
-        # A docked widget gets no close event. The timer dies with it, and `destroyed` stops the scan.
-        controller = self.controller
-        self.destroyed.connect(lambda: controller.close())
+        # A docked widget gets no close event. The timer dies with it, and `destroyed` ends the rest.
+        parts, results = (self.controller, self.masks), self.results
+
+        def end() -> None:
+            for part in parts:
+                part.close()
+            for key in keys:
+                napari_viewer.bind_key(key, None, overwrite=True)
+            QTimer.singleShot(0, remove_results)
+
+        def remove_results() -> None:
+            # If the whole window was closed, the dock is gone already.
+            with suppress(RuntimeError, LookupError, AttributeError):
+                napari_viewer.window.remove_dock_widget(results)
+
+        self.destroyed.connect(lambda: end())
         self._timer = QTimer(self)
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._poll)
         self._poll()
+
+    def _connect(self) -> None:
+        panel, controller, files, results = self.panel, self.controller, self.files, self.results
+        for control, action in (
+            (panel.run, controller.start),
+            (panel.step, controller.step),
+            (panel.pause, controller.pause),
+            (panel.stop, controller.stop),
+            (panel.rerun, controller.rerun),
+            (panel.pin, controller.pin),
+            (panel.play, controller.toggle_play),
+            (panel.earlier, lambda: controller.navigator.jump(-1)),
+            (panel.later, lambda: controller.navigator.jump(1)),
+            (panel.place, controller.toggle_editor),
+            (panel.open, files.ask_to_open),
+            (panel.open_folder, self._ask_for_folder),
+            (panel.save, files.ask_to_save),
+            (panel.export, files.ask_to_export),
+            (panel.sector, files.ask_for_sector),
+            (panel.calibrate, files.ask_for_calibration),
+            (panel.command, files.copy_command),
+        ):
+            control.clicked.connect(action)
+        panel.sample.changed.connect(controller.redraw)
+        panel.form.on_change = lambda _: controller.show_slice()
+        panel.tabs.currentChanged.connect(lambda _: controller.follow_tab())
+        results.frame_chosen.connect(controller.navigator.go_to)
+        results.beat_ticked.connect(controller.count_beat)
+        results.lines.ruled.connect(controller.rule_lines)
+        results.runs.reopened.connect(lambda kept: controller.open(replace(kept.source, saved=kept.run)))
+
+    def _bind_keys(self) -> list[str]:
+        navigator, panel = self.controller.navigator, self.panel
+
+        def flip(by: int) -> None:
+            panel.sample.value = (panel.sample.value + by) % (panel.settings.samples + 1)
+
+        actions: dict[str, Callable[[], None]] = {
+            "Left": lambda: navigator.go_to(navigator.frame - 1),
+            "Right": lambda: navigator.go_to(navigator.frame + 1),
+            ",": lambda: navigator.jump(-1),
+            ".": lambda: navigator.jump(1),
+            "[": lambda: flip(-1),
+            "]": lambda: flip(1),
+            "P": self.controller.toggle_play,
+        }
+        for key, action in actions.items():
+            self._viewer.bind_key(key, lambda _viewer, action=action: action(), overwrite=True)
+        return list(actions)
 
     def sizeHint(self) -> QSize:
         """napari lets a dock grow only to this, and messages of any length need the room."""
@@ -57,67 +117,34 @@ class Workbench(QScrollArea):
 
     @property
     def busy(self) -> bool:
-        return bool(self._jobs) or self.controller.scanning
+        return self.files.jobs.busy or self.controller.scanning or self.masks.busy
 
     def open(self, path: Path) -> None:
-        self._in_background("Opening…", lambda: open_source(path), self.controller.open)
+        """Any input, a study, a saved run or saved masks."""
+        if (path / INDEX).is_file():
+            self.masks.open(path)
+        else:
+            self.files.open(path)
 
-    def save(self, folder: Path, overwrite: bool = False) -> None:
-        if (run := self.controller.run) is not None:
-            # A paused scan may go on while this is written.
-            so_far = replace(run, steps=list(run.steps))
-            self._in_background(
-                "Saving…", lambda: save_run(so_far, folder, overwrite), lambda _: self._say("Saved.")
-            )
+    def _ask_for_folder(self) -> None:
+        if name := QFileDialog.getExistingDirectory(self, "Open a study, a saved run or saved masks"):
+            self.open(Path(name))
 
-    def _say(self, message: str) -> None:
-        self.panel.status.value = message
-
-    def _in_background(self, message: str, job: Callable[[], Any], then: Callable[[Any], None]) -> None:
-        self._say(message)
-        self._jobs.append((self._files.submit(job), then))
+    def catch_up(self) -> None:
+        self.files.jobs.poll()
+        self.controller.poll()
+        self.masks.poll(self.controller.source if self.panel.shows_masks else None)
+        if self._viewer.theme != self._theme:
+            self._theme = self._viewer.theme
+            self.results.use_ink(text_colour(self._viewer))
+            for panes in filter(None, (self.controller.overlays, self.masks.panes)):
+                panes.follow_theme()
 
     def _poll(self) -> None:
         # Drawing holds the interpreter's lock. Where it is slow, polls are spaced out, so that the
-        # window skips frames rather than slowing the scan.
+        # window skips frames rather than slowing the work.
         now = time.thread_time()
         worked_ms, self._polled_at = 1000 * (now - self._polled_at), now
         self._period_ms = 0.7 * self._period_ms + 0.3 * _PERIOD_PER_WORK * worked_ms
-        self._timer.start(int(np.clip(self._period_ms, *_POLL_MS)))
-        if self._jobs and self._jobs[0][0].done():
-            job, then = self._jobs.pop(0)
-            if error := job.exception():
-                report(error, self.panel)
-            else:
-                then(job.result())
-        self.controller.poll()
-
-    def _ask_to_open(self) -> None:
-        if path := QFileDialog.getOpenFileName(self, "Open a DICOM file or a video")[0]:
-            self.open(Path(path))
-
-    def _ask_to_save(self) -> None:
-        if not (name := QFileDialog.getExistingDirectory(self, "Choose or make a folder for the run")):
-            return
-        taken = is_saved_run(Path(name))
-        question = "This folder already holds a run. Replace it?"
-        if not taken or QMessageBox.question(self, "Save run", question) == QMessageBox.StandardButton.Yes:
-            self.save(Path(name), overwrite=taken)
-
-    def _ask_for_calibration(self) -> None:
-        if (source := self.controller.source) and (clip := source.clip):
-            self._in_background("", lambda: read_screen(clip), lambda screen: self._calibrate(source, screen))
-
-    def _calibrate(self, source: Source, screen: np.ndarray) -> None:
-        dialog = self.calibration = CalibrationDialog(screen, source.recording.sector.aspect, self)
-
-        def apply() -> None:
-            if dialog.cm_per_pixel or dialog.fps:
-                settings = self.panel.settings
-                recording = source.recording.calibrated(dialog.cm_per_pixel, dialog.fps)
-                self.controller.open(replace(source, recording=recording))
-                self.panel.show_settings(settings)
-                self.controller.start()
-
-        dialog.accepted.connect(apply)
-        dialog.open()
+        self._timer.start(int(np.clip(self._period_ms * self.busy, *_POLL_MS)))
+        self.catch_up()

@@ -1,23 +1,35 @@
 """The Linewise engine, and its Python API. Importing it loads neither torch nor Qt."""
 
 from workbench.api import measure
+from workbench.echo.beat_table import exclude_beat
 from workbench.errors import InputError
+from workbench.export.exports import export_run
+from workbench.export.provenance import command_line
+from workbench.export.run_comparison import export_comparison
 from workbench.export.saved_run import load_run, save_run
 from workbench.export.summary import describe, summarise
-from workbench.io import read
+from workbench.io import Hints, read, read_kspace
+from workbench.mri.kspace import KSpace
 from workbench.recording import Recording
 from workbench.run import Run
 from workbench.settings import Settings
 
 __all__ = [
+    "Hints",
     "InputError",
+    "KSpace",
     "Recording",
     "Run",
     "Settings",
+    "command_line",
     "describe",
+    "exclude_beat",
+    "export_comparison",
+    "export_run",
     "load_run",
     "measure",
     "read",
+    "read_kspace",
     "save_run",
     "summarise",
 ]

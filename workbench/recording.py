@@ -8,6 +8,13 @@ from workbench.echo.sector import Sector
 from workbench.errors import InputError
 
 
+def mean_rate(times_s: np.ndarray | None) -> float | None:
+    """Frames a second."""
+    if times_s is None or len(times_s) < 2:
+        return None
+    return float((len(times_s) - 1) / (times_s[-1] - times_s[0]))
+
+
 @dataclass(frozen=True, eq=False)
 class Recording:
     """Holds no header text, file name or pixel from outside the sector, so it is safe to export."""
@@ -27,11 +34,16 @@ class Recording:
     """What the reader assumed, a sentence each."""
 
     @property
+    def frame_count(self) -> int:
+        return len(self.frames)
+
+    @property
+    def line_count(self) -> int:
+        return self.frames.shape[-1]
+
+    @property
     def fps(self) -> float | None:
-        """Mean frames a second."""
-        if self.times_s is None or len(self.times_s) < 2:
-            return None
-        return float((len(self.times_s) - 1) / (self.times_s[-1] - self.times_s[0]))
+        return mean_rate(self.times_s)
 
     @property
     def unit(self) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -21,6 +21,12 @@ class Posterior(NamedTuple):
     """(samples, depths, lines) in 0..1."""
     variance: torch.Tensor
     """(depths, lines)."""
+
+
+class Sampler(Protocol):
+    """Called once a frame, in order; it remembers one scan's lines."""
+
+    def sample(self, measurement: Measurement, count: int, steps: int) -> Posterior: ...
 
 
 def noise_schedule(steps: int) -> list[float]:
@@ -54,12 +60,22 @@ class FastSampler:
         # Noise is drawn on the CPU so that a seed means the same on every device.
         self._generator = torch.Generator().manual_seed(seed)
 
+    @property
+    def mean(self) -> torch.Tensor:
+        """(*GRID) the last frame's posterior mean."""
+        return self._memory.beliefs[0, 0]
+
     @torch.no_grad()
-    def sample(self, measurement: Measurement, count: int, steps: int) -> Posterior:
+    def condition(self, measurement: Measurement) -> Condition:
+        """Take in one frame's lines, without drawing samples."""
         memory = self._memory.record(measurement.values[None], measurement.mask[None])
         condition = self._prior.condition(memory)
         self._memory = memory.believe(condition.mean, condition.deviation)
+        return condition
 
+    @torch.no_grad()
+    def sample(self, measurement: Measurement, count: int, steps: int) -> Posterior:
+        condition = self.condition(measurement)
         # Opposite pairs cancel most of the sampling error in an average over samples.
         noise = torch.randn((count + 1) // 2, *GRID, generator=self._generator).to(self._device)
         depths, lines = measurement.values.shape

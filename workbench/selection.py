@@ -7,7 +7,7 @@ _AGEING = 0.6
 _MEMORY_FRAMES = 6
 
 
-def _best_unchosen(gain: np.ndarray, chosen: list[int]) -> int:
+def best_unchosen(gain: np.ndarray, chosen: list[int]) -> int:
     gain = np.nan_to_num(gain)
     gain[chosen] = -np.inf
     return int(gain.argmax())
@@ -18,7 +18,7 @@ def greedy_window(scores: np.ndarray, count: int, width: float) -> list[int]:
     lines, remaining = np.arange(len(scores)), np.array(scores, float)
     chosen: list[int] = []
     for _ in range(count):
-        chosen.append(_best_unchosen(remaining, chosen))
+        chosen.append(best_unchosen(remaining, chosen))
         remaining *= -np.expm1(-0.5 * ((lines - chosen[-1]) / width) ** 2)
     return chosen
 
@@ -37,7 +37,7 @@ def greedy_covariance(scores: np.ndarray, count: int, length: float, age: np.nda
     chosen: list[int] = []
     for _ in range(count):
         variance = covariance.diagonal() + 1e-3
-        line = _best_unchosen(weights @ covariance**2 / variance, chosen)
+        line = best_unchosen(weights @ covariance**2 / variance, chosen)
         chosen.append(line)
         covariance -= np.outer(covariance[line], covariance[line] / variance[line])
     return chosen

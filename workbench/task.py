@@ -1,5 +1,6 @@
 """What a task is, and the saliency of a posterior for it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import torch
@@ -25,17 +26,29 @@ class Reading(NamedTuple):
 class Task(Protocol):
     """Called once a frame, in order, so it may follow its own earlier readings."""
 
-    target: int
-    """The measure that lines are chosen for."""
-
     def __call__(self, images: torch.Tensor) -> Reading:
         """`images` is (images, depths, lines) in 0..1. Each row of `each` depends on its own image alone."""
 
 
-def read_with_saliency(task: Task, posterior: Posterior) -> tuple[Reading, torch.Tensor]:
-    """The paper's Eq. 2, as (depths, lines): S_i = sigma_i^2 (1/N) sum_j (df/dx_i at sample j)^2."""
+def gradient_weights(gradients: torch.Tensor, rule: str) -> torch.Tensor:
+    """(samples, depths, lines) to Eq. 2's mean of squares, or the authors' square of the mean, in which
+    they cancel.
+    """
+    return gradients.square().mean(dim=0) if rule == "eq2" else gradients.mean(dim=0).square()
+
+
+def read_with_saliency(
+    task: Task, posterior: Posterior, targets: Sequence[int] | None = None, rule: str = "eq2"
+) -> tuple[Reading, torch.Tensor]:
+    """The paper's Eq. 2, as (depths, lines): S_i = sigma_i^2 (1/N) sum_j (J^T J)_ii at sample j.
+
+    The Jacobian J has a row for each of the `targets`, or for every output of the task.
+    """
+    weights = torch.zeros_like(posterior.variance)
     with torch.enable_grad():
         samples = posterior.samples.detach().requires_grad_()
         reading = task(samples)
-        (gradients,) = torch.autograd.grad(reading.each[:, task.target].sum(), samples)
-    return Reading(*(part.detach() for part in reading)), posterior.variance * gradients.square().mean(dim=0)
+        for target in range(reading.each.shape[1]) if targets is None else targets:
+            (gradients,) = torch.autograd.grad(reading.each[:, target].sum(), samples, retain_graph=True)
+            weights += gradient_weights(gradients, rule)
+    return Reading(*(part.detach() for part in reading)), posterior.variance * weights

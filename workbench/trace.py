@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from workbench.echo.trust import UNSEEN
-from workbench.step import MEASURES, Step
+from workbench.settings import MEASURES, is_import_path
+from workbench.step import Step
 
 _MIN_RELIABLE_SHARE = 0.8
 
@@ -21,6 +22,8 @@ class Trace:
     reference: np.ndarray
     """NaN where the full scan itself cannot be measured."""
     reliable: np.ndarray
+    scored: np.ndarray
+    """Reliable, and after the calibration frames: where error and coverage are taken."""
 
     @classmethod
     def of(cls, steps: Sequence[Step], measure: str = "lvid") -> "Trace":
@@ -29,7 +32,13 @@ class Trace:
         estimate, margin, reference = np.array(rows, float).reshape(-1, 3).T
         reliable = np.array([not step.problem for step in steps], bool) & np.isfinite(estimate)
         reference[[step.problem not in ("", UNSEEN) for step in steps]] = np.nan
-        return cls(estimate, np.maximum(estimate - margin, 0), estimate + margin, reference, reliable)
+        calibrating = steps[0].settings.calibration_frames if steps else 0
+        # Lengths and magnitudes end at zero; a user's own task need not.
+        floor = -np.inf if steps and is_import_path(steps[0].settings.task) else 0
+        scored = reliable & (np.arange(len(steps)) >= calibrating)
+        return cls(
+            estimate, np.maximum(estimate - margin, floor), estimate + margin, reference, reliable, scored
+        )
 
     @property
     def mostly_reliable(self) -> bool:
@@ -41,7 +50,7 @@ class Trace:
         return np.where(self.reliable, values, np.nan)
 
     def _mean(self, values: np.ndarray) -> float | None:
-        return float(values[self.reliable].mean()) if self.reliable.any() else None
+        return float(values[self.scored].mean()) if self.scored.any() else None
 
     @property
     def mae(self) -> float | None:
@@ -50,9 +59,9 @@ class Trace:
     @property
     def constant_mae(self) -> float | None:
         """The error of the best constant: what knowing the median and scanning nothing would give."""
-        if not self.reliable.any():
+        if not self.scored.any():
             return None
-        return self._mean(np.abs(self.reference - np.median(self.reference[self.reliable])))
+        return self._mean(np.abs(self.reference - np.median(self.reference[self.scored])))
 
     @property
     def coverage(self) -> float | None:

@@ -10,6 +10,8 @@ from sample_data.echo.rhythm import Phase
 from sample_data.echo.shapes import Outline, Scene, Tissue, between, curve, ellipse, normals, ribbon
 
 _LININGS = (Tissue.RV_LINING, Tissue.SEPTAL_LINING, Tissue.WALL_LINING)
+_BEYOND_TIPS = 0.55
+"""Calipers go just apical of the leaflet tips, clear of the outflow tract and a basal septal bulge."""
 
 
 class LongAxisHeart:
@@ -129,7 +131,8 @@ class LongAxisHeart:
         outlines += self._aortic_valve(phase, septum[-1], middle_hinge, along)
 
         borders = (septum_rv, septum, wall, epicardium)
-        landmarks = [level + 1j * np.interp(level, line.real[8:23], line.imag[8:23]) for line in borders]
+        cut = level - _BEYOND_TIPS
+        landmarks = [cut + 1j * np.interp(cut, line.real[6:23], line.imag[6:23]) for line in borders]
         anchors = [line[::3] for line in (*borders, front, back)] + [atrium[::5], right_ventricle[::5]]
         return Scene(outlines, np.concatenate(anchors), np.array(landmarks))
 

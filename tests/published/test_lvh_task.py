@@ -6,7 +6,6 @@ from torch import nn
 
 from tests.published.networks import noise, randomised
 from workbench.echo.sector import Sector
-from workbench.errors import InputError
 from workbench.published import lvh_task
 from workbench.published.canvas import Canvas, screen_box, sector_box
 from workbench.published.deeplab import OriginalLvhNet, ZeaLvhNet
@@ -52,25 +51,25 @@ def spot_reader(kind, background=0.0):
 @pytest.mark.parametrize(("kind", "background"), [(ZeaLvhNet, -1.0), (OriginalLvhNet, 0.29)])
 def test_planted_points_give_their_places_lengths_and_saliency(kind, background):
     images = spots(POINTS)[None].requires_grad_()
-    task = LvhTask(spot_reader(kind, background), RECORDING, "ivs", CPU)
+    task = LvhTask(spot_reader(kind, background), RECORDING, CPU)
     reading = task(images)
     assert_allclose(reading.points, POINTS, atol=0.25)
     assert_allclose(reading.pooled, true_lengths(POINTS), atol=0.015)
     assert_allclose(reading.each.detach()[0], reading.pooled)
     assert reading.view.tolist() == [1, 0]
-    (gradient,) = torch.autograd.grad(reading.each[0, task.target], images)
+    (gradient,) = torch.autograd.grad(reading.each[0, 1], images)
     assert [bool(gradient[0, int(d) + 1, int(line)]) for d, line in POINTS] == [True, True, False, False]
 
 
 def test_the_blur_is_the_heatmaps_spread_along_each_length():
-    reading = LvhTask(spot_reader(ZeaLvhNet), RECORDING, "lvid", CPU)(spots(POINTS)[None])
+    reading = LvhTask(spot_reader(ZeaLvhNet), RECORDING, CPU)(spots(POINTS)[None])
     assert_allclose(reading.blur, 0.04 * 4 * 2**0.5, rtol=0.05)
 
 
 def test_the_pooled_reading_averages_heatmaps_and_not_lengths():
     moved = POINTS + np.array([[0, 0], [0, 0], [6, 0], [0, 0]])
     images = torch.stack([spots(POINTS), spots(moved) / 3])
-    reading = LvhTask(spot_reader(ZeaLvhNet), RECORDING, "lvid", CPU)(images)
+    reading = LvhTask(spot_reader(ZeaLvhNet), RECORDING, CPU)(images)
     assert_allclose(reading.each, [true_lengths(POINTS), true_lengths(moved)], atol=0.01)
     assert_allclose(reading.pooled, true_lengths(0.75 * POINTS + 0.25 * moved), atol=0.01)
 
@@ -79,7 +78,7 @@ def test_the_pooled_reading_averages_heatmaps_and_not_lengths():
 @pytest.mark.parametrize("count", [0, 3])
 def test_an_empty_heatmap_is_no_view_and_nothing_is_nan(kind, count):
     images = spots(POINTS[:count])[None].requires_grad_()
-    reading = LvhTask(spot_reader(kind), RECORDING, "lvid", CPU)(images)
+    reading = LvhTask(spot_reader(kind), RECORDING, CPU)(images)
     assert reading.view.tolist() == [0, 0]
     assert all(part.isfinite().all() for part in (*reading, *torch.autograd.grad(reading.each.sum(), images)))
 
@@ -113,12 +112,10 @@ def test_a_named_model_is_read_once_and_each_image_has_its_own_gradient(tmp_path
         lvh_task, "load_lvh_network", lambda name: loads.append(name) or randomised(ZeaLvhNet())
     )
     (tmp_path / "model.weights.h5").touch()
-    task, other = (make_lvh_task(str(tmp_path), RECORDING, target, CPU) for target in ("lvid", "lvpw"))
-    assert (len(loads), task.target, other.target) == (1, 0, 2)
+    task, _ = (make_lvh_task(str(tmp_path), RECORDING, CPU) for _ in range(2))
+    assert len(loads) == 1
     images = noise(2, 256, 256).sigmoid().requires_grad_()
     (gradient,) = torch.autograd.grad(task(images).each[0].sum(), images)
     assert gradient.isfinite().all()
     assert gradient[0].any()
     assert not gradient[1].any()
-    with pytest.raises(InputError, match="one of lvid, ivs, lvpw"):
-        make_lvh_task(str(tmp_path), RECORDING, "aorta", CPU)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from workbench.cli import clips, evaluate, train
+from workbench.cli import clips, cohort, evaluate, mask, train
 from workbench.errors import InputError
 
 app = typer.Typer(
@@ -14,7 +14,12 @@ app = typer.Typer(
 )
 app.command()(clips.info)
 app.command()(clips.run)
+app.command()(cohort.cohort)
+app.command()(clips.export)
+app.command()(clips.compare)
+app.command()(clips.command)
 app.command()(evaluate.bench)
+app.add_typer(mask.app, name="mask")
 app.add_typer(train.app, name="train")
 app.add_typer(evaluate.app, name="evaluate")
 

@@ -1,4 +1,4 @@
-"""`linewise info` and `linewise run`."""
+"""`linewise info` and `run`, and the commands on saved runs."""
 
 import json
 from contextlib import suppress
@@ -7,18 +7,24 @@ from typing import Annotated
 
 import typer
 
-from workbench import Run, Settings, describe, read, save_run, summarise
+import workbench
+from workbench import Run, Settings, describe, load_run, save_run, summarise
 from workbench.api import complete
-from workbench.cli.options import Input, Rate, Scale, with_settings
+from workbench.cli.options import INTERRUPTED, AsJson, Input, Overwrite, print_table, with_settings
+from workbench.export.exports import EXPORTS
+from workbench.export.provenance import command_line
+from workbench.export.run_comparison import comparison_row, export_comparison
 from workbench.export.saved_run import check_destination
 from workbench.export.summary import headline
+from workbench.opening import InputOptions, open_recording
 
-_INTERRUPTED = 130
+SavedRun = Annotated[Path, typer.Argument(metavar="RUN", help="A saved run.", readable=False)]
 
 
-def info(path: Input, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
-    """Show a clip's size, rate, scale and sector, and what the reader assumed."""
-    about = describe(read(path))
+@with_settings
+def info(path: Input, input_options: InputOptions, as_json: AsJson = False) -> None:
+    """Show an input's kind, size, rate, scale and sector, and what the reader assumed."""
+    about = describe(open_recording(path, input_options))
     if as_json:
         typer.echo(json.dumps(about, indent=2))
         return
@@ -32,15 +38,12 @@ def run(
     path: Input,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to save the run in.")],
     settings: Settings,
-    cm_per_pixel: Scale = None,
-    fps: Rate = None,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace a run already saved in DIR.")
-    ] = False,
+    input_options: InputOptions,
+    overwrite: Overwrite = False,
 ) -> None:
-    """Scan a clip adaptively, and save the trace, the lines, a summary and a figure."""
+    """Scan a clip or k-space adaptively, and save the trace, the lines, a summary and a figure."""
     check_destination(out, overwrite)
-    result = Run(read(path, settings.frames).calibrated(cm_per_pixel, fps), settings)
+    result: Run = Run(open_recording(path, input_options, settings.frames), settings)
     with suppress(KeyboardInterrupt):
         complete(result)
     if result.steps:
@@ -48,4 +51,41 @@ def run(
         summary = summarise(result)
         typer.echo("\n".join([headline(summary), *summary["warnings"], f"Saved in {out}"]))
     if len(result.steps) < result.planned_frames:
-        raise typer.Exit(_INTERRUPTED)
+        raise typer.Exit(INTERRUPTED)
+
+
+def export(
+    folder: SavedRun,
+    path: Annotated[Path, typer.Argument(metavar="FILE", help="PNG, SVG, PDF, MP4, GIF, CSV or NPZ.")],
+    what: Annotated[
+        str | None, typer.Option(metavar="|".join(EXPORTS), help="By default the first that fits the suffix.")
+    ] = None,
+    frame: Annotated[int | None, typer.Option(help="The frame that a figure shows.")] = None,
+    exclude_beat: Annotated[
+        list[int] | None,
+        typer.Option(help="Leave this beat, counted from 1, out of the averages. Repeatable."),
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Turn a saved run into a figure, a report, a movie, a table or arrays."""
+    saved = load_run(folder)
+    for number in exclude_beat or ():
+        workbench.exclude_beat(saved, number)
+    workbench.export_run(saved, path, what, frame=frame, overwrite=overwrite)
+
+
+def command(folder: SavedRun) -> None:
+    """Print the command that repeats a saved run."""
+    typer.echo(command_line(load_run(folder), str(folder)))
+
+
+def compare(
+    folders: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Saved runs.", readable=False)],
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Also plot them: PNG, SVG or PDF.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Show the error, coverage, transmits and speed of saved runs."""
+    runs = list(map(load_run, folders))
+    if out:
+        export_comparison(runs, out, overwrite)
+    print_table(map(comparison_row, runs))

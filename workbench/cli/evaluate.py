@@ -1,7 +1,6 @@
 """`linewise evaluate` and `linewise bench`: the commands behind the figures in the docs."""
 
 import json
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -9,25 +8,12 @@ from typing import Annotated
 import typer
 
 from workbench import Settings
-from workbench.cli.options import with_settings
+from workbench.cli.options import print_table, with_settings
 from workbench.settings import POLICIES
 
 app = typer.Typer(help="Measure accuracy; each command prints Markdown tables.", no_args_is_help=True)
 
 Data = Annotated[Path, typer.Argument(help="The folder of public clips that holds echo/plax and echo/other.")]
-
-
-def _print_table(rows: Iterable[dict]) -> None:
-    """A row is printed as soon as it is measured."""
-    for number, row in enumerate(rows):
-        if number == 0:
-            typer.echo(f"| {' | '.join(row)} |\n{'|---' * len(row)}|")
-        cells = (
-            f"{cell:.3g}" if isinstance(cell, float) else "-" if cell is None else str(cell)
-            for cell in row.values()
-        )
-        typer.echo(f"| {' | '.join(cells)} |")
-    typer.echo()
 
 
 @app.command()
@@ -43,7 +29,7 @@ def simulated(
     """Compare policies on simulated patients."""
     from workbench.evaluation.simulated import compare_policies
 
-    _print_table(compare_policies(policies.split(","), range(first_seed, first_seed + clips), settings))
+    print_table(compare_policies(policies.split(","), range(first_seed, first_seed + clips), settings))
 
 
 @app.command()
@@ -53,8 +39,8 @@ def real(data: Data, settings: Settings) -> None:
     from workbench.evaluation import real
 
     clips = real.read_clips(data, "plax")
-    _print_table(real.against_labels(clips, settings))
-    _print_table(real.tracking(clips | real.read_clips(data, "other"), settings))
+    print_table(real.against_labels(clips, settings))
+    print_table(real.tracking(clips | real.read_clips(data, "other"), settings))
 
 
 @app.command()
@@ -62,7 +48,7 @@ def robustness(data: Data) -> None:
     """How far the full-scan LVID moves when a clip is resized, mirrored, recompressed or changed in tone."""
     from workbench.evaluation.robustness import changes
 
-    _print_table(changes(data))
+    print_table(changes(data))
 
 
 @app.command()
@@ -93,20 +79,58 @@ def bands(
             for name, recording in recordings.items()
         ]
         calibration = RealCalibration(coefficients, runs)
-        _print_table({"task": model, **row} for row in calibration.held_out_coverage())
+        print_table({"task": model, **row} for row in calibration.held_out_coverage())
         coefficients[:, 0] += calibration.log_scale()
         fitted[model] = coefficients.round(4).tolist()
     out.write_text(json.dumps({"version": 1, "coefficients": fitted}) + "\n")
+
+
+@app.command()
+def masks(
+    data: Data,
+    model: Annotated[
+        list[Path] | None, typer.Option(help="Saved masks, once a seed; else the shipped ones.")
+    ] = None,
+) -> None:
+    """Learned masks against the baselines on the test cines; then the closed form, and adaptive lines."""
+    from workbench.evaluation import masks
+
+    test = masks.read_cines(data, test=True)
+    print_table(masks.learned_against_baselines(test, model or [None]))
+    print_table([masks.closed_form(masks.read_cines(data, test=False), test)])
+    print_table([masks.adaptive(test)])
+
+
+@app.command()
+def stills(
+    out: Annotated[Path | None, typer.Option(metavar="PNG", help="Also draw the probabilities.")] = None,
+    seeds: Annotated[int, typer.Option(min=1)] = 3,
+) -> None:
+    """The mask paper's 2D findings, on simulated images: noise is avoided, and what a magnitude loss does."""
+    from sample_data.cine import simulate_cine
+    from workbench.evaluation.masks import still_findings
+
+    scans = {str(seed): simulate_cine(seed, frames=4) for seed in range(8)}
+    print_table(still_findings(scans, range(seeds), out))
 
 
 @with_settings
 def bench(
     settings: Settings,
     path: Annotated[
-        Path | None, typer.Argument(metavar="[INPUT]", help="A clip; a simulated one if left out.")
+        Path | None, typer.Argument(metavar="[INPUT]", help="An echo clip; a simulated one if left out.")
     ] = None,
+    only: Annotated[
+        str | None,
+        typer.Option(
+            help="With commas: reading, loop, variants, exports, kspace, paper-network, command, window."
+        ),
+    ] = None,
+    large: Annotated[bool, typer.Option(help="Also at ten times the usual size.")] = True,
 ) -> None:
-    """Time reading, the loop and saving on this machine, and show the peak memory."""
-    from workbench.evaluation.bench import timings
+    """Time every feature on this machine, each beside its floor, and show the peak memory."""
+    from workbench.evaluation.bench import GROUPS, timings
 
-    _print_table(timings(path, settings))
+    print_table(
+        timings(path, settings, only.split(",") if only else list(GROUPS), (1, 10) if large else (1,))
+    )

@@ -1,7 +1,7 @@
-"""Flags that several commands share."""
+"""What several commands share: flags made from dataclasses, and printed tables."""
 
-from collections.abc import Callable
-from dataclasses import fields
+from collections.abc import Callable, Iterable
+from dataclasses import Field, fields, is_dataclass
 from functools import wraps
 from inspect import Parameter, signature
 from pathlib import Path
@@ -9,44 +9,73 @@ from typing import Annotated, Any
 
 import typer
 
-from workbench.settings import Settings
+from workbench.settings import PRESETS, Settings
 
+INTERRUPTED = 130
 Input = Annotated[
-    Path, typer.Argument(metavar="INPUT", help="An ultrasound DICOM file or video.", readable=False)
+    Path, typer.Argument(metavar="INPUT", help="An echo clip, an MRI scan or a saved run.", readable=False)
 ]
-Scale = Annotated[
-    float | None, typer.Option(help="The height of a pixel in cm, in place of the file's scale.")
-]
-Rate = Annotated[
-    float | None, typer.Option(help="The acquisition's frames a second, in place of the file's.")
-]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what an earlier call wrote there.")]
+Split = Annotated[str | None, typer.Option(help="Of an EchoNet-LVH folder: train, val or test.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def _flag(
+    name: str, kind: Any, default: Any, panel: str, help: str, choices: Iterable[str] = (), **_: Any
+) -> Parameter:
+    shown = default not in (None, "", False) and str(default)
+    option = typer.Option(
+        f"--{name.replace('_', '-')}",
+        help=help,
+        metavar="|".join(choices) or None,
+        rich_help_panel=panel,
+        show_default=shown,
+    )
+    # None marks a flag that was left out, which a preset may then fill.
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option])
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace the command's `settings` parameter by a flag for each field of `Settings`."""
+    """Replace each of the command's dataclass parameters by a flag for each of its fields."""
+    parameters = signature(command).parameters.values()
+    groups: dict[str, Any] = {
+        each.name: each.annotation for each in parameters if is_dataclass(each.annotation)
+    }
+    flags: dict[str, list[Parameter]] = {}
+    for name, kind in groups.items():
+        described: tuple[Field, ...] = fields(kind)
+        panel = name.replace("_", " ").capitalize()
+        flags[name] = [
+            _flag(each.name, each.type, each.default, panel, **each.metadata) for each in described
+        ]
+        if kind is Settings:
+            flags[name].append(_flag("preset", str, None, panel, "Start from the paper's settings.", PRESETS))
 
     @wraps(command)
     def wrapper(**arguments: Any) -> None:
-        settings = Settings(**{field.name: arguments.pop(field.name) for field in fields(Settings)})
-        command(settings=settings, **arguments)
+        for name, kind in groups.items():
+            given = {
+                flag.name: value for flag in flags[name] if (value := arguments.pop(flag.name)) is not None
+            }
+            arguments[name] = (Settings.of if kind is Settings else kind)(**given)
+        command(**arguments)
 
-    flags = [
-        Parameter(
-            field.name,
-            Parameter.KEYWORD_ONLY,
-            default=field.default,
-            annotation=Annotated[
-                field.type,
-                typer.Option(
-                    help=field.metadata["help"],
-                    metavar="|".join(field.metadata.get("choices", ())) or None,
-                    rich_help_panel="Settings",
-                ),
-            ],
-        )
-        for field in fields(Settings)
+    every = [each for each in parameters if each.name not in groups] + [
+        flag for group in flags.values() for flag in group
     ]
-    own = [parameter for parameter in signature(command).parameters.values() if parameter.name != "settings"]
-    wrapper.__signature__ = signature(command).replace(parameters=own + flags)  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in own + flags}
+    wrapper.__signature__ = signature(command).replace(parameters=every)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in every}
     return wrapper
+
+
+def print_table(rows: Iterable[dict]) -> None:
+    """In Markdown. A row is printed as soon as it is measured."""
+    for number, row in enumerate(rows):
+        if number == 0:
+            typer.echo(f"| {' | '.join(row)} |\n{'|---' * len(row)}|")
+        cells = (
+            f"{cell:.3g}" if isinstance(cell, float) else "-" if cell is None else str(cell)
+            for cell in row.values()
+        )
+        typer.echo(f"| {' | '.join(cells)} |")
+    typer.echo()

@@ -1,60 +1,61 @@
 """`linewise train`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from workbench.cli.options import with_settings
+from workbench.training.recipe import Recipe, Training
+
 app = typer.Typer(
-    help="Train a model on simulated clips. Rerun a command to resume it.", no_args_is_help=True
+    help="Train an echo model on simulated clips and your own. Rerun a command to resume it.",
+    no_args_is_help=True,
 )
 
 Out = Annotated[Path, typer.Option(help="The model file to write; a checkpoint is kept beside it.")]
-Corpus = Annotated[Path, typer.Option(help="The folder in which simulated clips are kept.")]
-Steps = Annotated[int, typer.Option(min=1, help="Optimisation steps.")]
-Clips = Annotated[int, typer.Option(min=1, help="Simulated patients.")]
-Batch = Annotated[int, typer.Option(min=2, help="Frames a step.")]
-Init = Annotated[str | None, typer.Option(help="A shipped model's name, or a model file, to start from.")]
-Seed = Annotated[int, typer.Option(min=0)]
+
+
+def _train(train: Callable[..., None], recipe: Recipe, *models: str | None) -> None:
+    from workbench.training.processes import process_group
+
+    with process_group(recipe.device) as device:
+        train(recipe, device, *models)
 
 
 @app.command()
+@with_settings
 def landmarks(
     out: Out,
-    corpus: Corpus = Path("corpus"),
-    steps: Steps = 9000,
-    clips: Clips = 21000,
-    batch: Batch = 24,
-    learning_rate: float = 3e-3,
-    init: Init = None,
+    training: Training,
     prior: Annotated[
         str | None, typer.Option(help="A prior whose samples must be read as full frames are.")
     ] = None,
-    seed: Seed = 0,
-    device: str = "auto",
 ) -> None:
-    """The four-caliper heatmap model."""
-    from workbench.training.fit import Recipe
+    """The four-caliper heatmap model. By default 9000 steps of 24 frames, on 21000 simulated patients."""
     from workbench.training.landmarks import train_landmarks
 
-    train_landmarks(Recipe(out, corpus, steps, clips, batch, learning_rate, init, seed, device), prior)
+    _train(train_landmarks, Recipe.of(out, training, steps=9000, clips=21000, batch=24), prior)
 
 
 @app.command()
+@with_settings
 def prior(
     out: Out,
-    corpus: Corpus = Path("corpus"),
-    steps: Steps = 3000,
-    clips: Clips = 1200,
-    batch: Batch = 16,
-    learning_rate: float = 3e-3,
-    init: Init = None,
+    training: Training,
     task: Annotated[str | None, typer.Option(help="A landmark model whose error joins the loss.")] = None,
-    seed: Seed = 0,
-    device: str = "auto",
 ) -> None:
-    """The diffusion model conditioned on acquired lines."""
-    from workbench.training.fit import Recipe
+    """The fast sampler's model. By default 3000 steps of 16 frames, on 1200 simulated patients."""
     from workbench.training.prior import train_prior
 
-    train_prior(Recipe(out, corpus, steps, clips, batch, learning_rate, init, seed, device), task)
+    _train(train_prior, Recipe.of(out, training, steps=3000, clips=1200, batch=16), task)
+
+
+@app.command()
+@with_settings
+def dps_prior(out: Out, training: Training) -> None:
+    """The dps sampler's model. By default 4000 steps of 16 windows, on 1200 simulated patients."""
+    from workbench.training.dps_prior import train_dps_prior
+
+    _train(train_dps_prior, Recipe.of(out, training, steps=4000, clips=1200, batch=16))

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from workbench.echo.sector import LINES
-from workbench.step import Step
+from workbench.step import EchoStep
 
 LEVEL = 0.9
 HISTORY = 6
@@ -16,7 +16,7 @@ HISTORY = 6
 CALIBRATION = Path(__file__).with_name("bands.json")
 
 
-def cues(recent: Sequence[Step]) -> np.ndarray:
+def cues(recent: Sequence[EchoStep]) -> np.ndarray:
     """(measures, cues) for the last of `recent`; none depends on the unit."""
     step = recent[-1]
     estimates = np.array([earlier.estimate for earlier in recent])
@@ -35,7 +35,7 @@ def cues(recent: Sequence[Step]) -> np.ndarray:
     return np.stack(np.broadcast_arrays(*columns), axis=-1)
 
 
-def band_model(step: Step) -> str:
+def band_model(step: EchoStep) -> str:
     """The tracker's errors and the landmark model's follow different laws."""
     return "calipers" if step.settings.calipers else "landmarks"
 
@@ -45,7 +45,7 @@ def _coefficients() -> dict[str, list[list[float]]]:
     return json.loads(CALIBRATION.read_text())["coefficients"]
 
 
-def margin(recent: Sequence[Step]) -> np.ndarray:
+def margin(recent: Sequence[EchoStep]) -> np.ndarray:
     """(measures,) half the width of the band around the last step's estimate."""
     step = recent[-1]
     return step.estimate * np.exp((cues(recent) * _coefficients()[band_model(step)]).sum(axis=-1))

@@ -9,8 +9,9 @@ from scipy.special import stdtrit
 
 from workbench.echo.bands import LEVEL
 from workbench.echo.beats import Beat, find_beats
-from workbench.run import Run
-from workbench.step import MEASURES
+from workbench.errors import InputError
+from workbench.run import EchoRun
+from workbench.settings import MEASURES
 
 
 class Value(NamedTuple):
@@ -19,12 +20,17 @@ class Value(NamedTuple):
     high: float
     unit: str
 
+    def text(self, gap: str = " ") -> str:
+        digits = 2 if self.unit == "cm" else 0
+        return f"{self.value:.{digits}f} {self.unit}{gap}({self.low:.{digits}f} to {self.high:.{digits}f})"
+
 
 class BeatTable(NamedTuple):
     beats: list[Beat]
     rows: list[dict[str, Value]]
     """For each beat, the quantities that could be measured, by their key in QUANTITIES."""
     average: dict[str, Value]
+    """Over the beats that the user has not excluded."""
 
 
 _SETTLING_FRAMES = 4
@@ -77,8 +83,10 @@ def _average(values: list[Value]) -> Value:
     return Value(value, low, high, values[0].unit)
 
 
-def beat_table(run: Run) -> BeatTable:
+def beat_table(run: EchoRun) -> BeatTable:
     """From the estimate of a reliable run. Quantities that need centimetres are absent without them."""
+    if not run.measures_lengths:
+        return BeatTable([], [], {})
     traces = {measure: run.trace(measure) for measure in MEASURES}
     unit = run.recording.unit
     lvid = traces["lvid"]
@@ -99,6 +107,15 @@ def beat_table(run: Run) -> BeatTable:
             if "ivsd" in row:
                 row["lv_mass"] = _derive(lv_mass, "g", row["ivsd"], row["lvidd"], row["lvpwd"])
         rows.append(row)
+    kept = [row for beat, row in zip(beats, rows, strict=True) if beat.end_diastole not in run.excluded_beats]
     return BeatTable(
-        beats, rows, {key: _average([row[key] for row in rows]) for key in (rows[0] if rows else ())}
+        beats, rows, {key: _average([row[key] for row in kept]) for key in (kept[0] if kept else ())}
     )
+
+
+def exclude_beat(run: EchoRun, number: int) -> None:
+    """Leave a beat, counted from 1, out of the run's averages."""
+    beats = beat_table(run).beats
+    if not 1 <= number <= len(beats):
+        raise InputError(f"beat {number} cannot be excluded: the run has {len(beats)}")
+    run.excluded_beats.add(int(beats[number - 1].end_diastole))

@@ -41,8 +41,6 @@ class CaliperTask:
     in where blood meets muscle. Texture alone follows the wall's speckle, which moves less than its border.
     """
 
-    target = 0
-
     def __init__(
         self, network: LandmarkNet, recording: Recording, frame: torch.Tensor, points: np.ndarray
     ) -> None:

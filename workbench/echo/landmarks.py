@@ -5,7 +5,6 @@ import torch
 from workbench.echo.peak_guide import PeakGuide
 from workbench.models.landmark_net import LandmarkNet, cell_centres, centre_of_mass, heatmaps
 from workbench.recording import Recording
-from workbench.step import MEASURES
 from workbench.task import Reading
 
 
@@ -38,10 +37,9 @@ def covariance(maps: torch.Tensor, rows: torch.Tensor, columns: torch.Tensor) ->
 class LandmarkTask:
     """As in the paper: heatmaps are averaged over the images, and each caliper is a centre of mass."""
 
-    def __init__(self, network: LandmarkNet, recording: Recording, target: str = "lvid") -> None:
+    def __init__(self, network: LandmarkNet, recording: Recording) -> None:
         self._network, self._ruler = network, Ruler(recording)
         self._guide = PeakGuide(network.view.weight.device)
-        self.target = MEASURES.index(target)
 
     def __call__(self, images: torch.Tensor) -> Reading:
         output = self._network(images)

@@ -44,10 +44,10 @@ class Sector:
         angle = self.angles[0] + (line + 0.5) * ((self.angles[1] - self.angles[0]) / LINES)
         return radius * xp.cos(angle), radius * xp.sin(angle)
 
-    def from_plane(self, down: Any, right: Any) -> tuple[Any, Any]:
+    def from_plane(self, down: Any, right: Any, xp: ModuleType = np) -> tuple[Any, Any]:
         """The inverse of `to_plane`."""
-        depth = (np.hypot(down, right) - self.radii[0]) * (DEPTHS / (self.radii[1] - self.radii[0]))
-        line = (np.arctan2(right, down) - self.angles[0]) * (LINES / (self.angles[1] - self.angles[0]))
+        depth = (xp.hypot(down, right) - self.radii[0]) * (DEPTHS / (self.radii[1] - self.radii[0]))
+        line = (xp.arctan2(right, down) - self.angles[0]) * (LINES / (self.angles[1] - self.angles[0]))
         return depth - 0.5, line - 0.5
 
     def to_pixels(self, depth: Any, line: Any) -> tuple[Any, Any]:

@@ -7,7 +7,7 @@ frame is never dropped because the two disagree, which would flatter the error.
 import numpy as np
 
 from workbench.recording import Recording
-from workbench.step import Step
+from workbench.step import EchoStep
 
 NOT_LONG_AXIS = "no parasternal long axis is in view"
 DOPPLER = "colour Doppler covers the ventricle"
@@ -39,7 +39,7 @@ class Judge:
         self._doppler = recording.doppler
         self._view, self._seen = 0.0, 0
 
-    def problem(self, step: Step) -> str:
+    def problem(self, step: EchoStep) -> str:
         """Empty for a reliable frame."""
         self._seen += 1
         self._view += (step.view[0] - self._view) * max(_VIEW_MEMORY, 1 / self._seen)

@@ -14,8 +14,8 @@ from workbench.echo.caliper_points import format_calipers
 from workbench.evaluation.labels import patient_of
 from workbench.evaluation.scoring import Row, steps_of
 from workbench.recording import Recording
-from workbench.settings import Settings
-from workbench.step import MEASURES, Step
+from workbench.settings import MEASURES, Settings
+from workbench.step import EchoStep
 
 _FIRST_SEED = 5000
 _BUDGETS = (1, 2, 3, 5, 5, 8, 1, 3, 16, 64, 200)
@@ -33,7 +33,7 @@ class Errors(NamedTuple):
     """(frames, measures), of the error as a share of the estimate."""
 
     @classmethod
-    def of(cls, runs: Sequence[Sequence[Step]]) -> "Errors":
+    def of(cls, runs: Sequence[Sequence[EchoStep]]) -> "Errors":
         histories = [
             steps[max(0, end - bands.HISTORY) : end]
             for steps in runs

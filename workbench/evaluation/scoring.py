@@ -7,17 +7,17 @@ import numpy as np
 from workbench.loop import scan
 from workbench.recording import Recording
 from workbench.settings import Settings
-from workbench.step import Step
+from workbench.step import EchoStep
 
 Row = dict[str, str | float | None]
 """One line of a printed table."""
 
 
-def steps_of(recording: Recording, settings: Settings) -> list[Step]:
-    return [step for step, _ in scan(recording, settings)]
+def steps_of(recording: Recording, settings: Settings) -> list[EchoStep]:
+    return [step for step, _ in scan(recording, settings) if isinstance(step, EchoStep)]
 
 
-def absolute_errors(steps: Sequence[Step]) -> np.ndarray:
+def absolute_errors(steps: Sequence[EchoStep]) -> np.ndarray:
     """(frames,) LVID errors against the full scan, reliable or not."""
     return np.array([abs(step.estimate[0] - step.reference[0]) for step in steps])
 

@@ -2,24 +2,28 @@
 
 import json
 import shutil
-from dataclasses import fields
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import fields, replace
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 
 from workbench.echo.sector import Sector
 from workbench.errors import InputError
+from workbench.export.files import require_folder, staged, write_json
 from workbench.export.summary import describe, exported_settings, summarise
 from workbench.export.tables import write_beats, write_trace
+from workbench.mri.kspace import KSpace
 from workbench.recording import Recording
 from workbench.run import Beliefs, Run
 from workbench.settings import Settings
-from workbench.step import Step
+from workbench.step import EchoStep, KSpaceStep
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SUMMARY = "summary.json"
 # The summary marks a folder as a run, so it arrives last.
 _ENTRIES = (
@@ -32,8 +36,6 @@ _ENTRIES = (
     "figure.png",
     SUMMARY,
 )
-_STEP_ARRAYS = [field.name for field in fields(Step) if field.name != "settings"]
-_RECORDING_ARRAYS = ("frames", "times_s", "doppler")
 
 
 def is_saved_run(path: Path) -> bool:
@@ -42,8 +44,7 @@ def is_saved_run(path: Path) -> bool:
 
 def check_destination(folder: Path, overwrite: bool = False) -> None:
     """Raise unless a run may be saved in `folder`. Only an earlier run's own files are ever replaced."""
-    if any(path.is_file() for path in (folder, *folder.parents)):
-        raise InputError(f"{folder}: a file is in the way of this folder")
+    require_folder(folder)
     taken = [name for name in _ENTRIES if (folder / name).exists()]
     if taken and not (folder / "steps.npz").exists():
         raise InputError(f"{folder}: already holds {taken[0]}, which is not part of a saved run")
@@ -57,85 +58,82 @@ def save_run(run: Run, folder: str | Path, overwrite: bool = False) -> None:
     if not run.steps:
         raise InputError(f"{folder}: there is nothing to save before the first frame is scanned")
     check_destination(folder, overwrite)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".saving-", dir=folder) as name:
-            staging = Path(name)
-            _write(run, staging)
-            for entry in _ENTRIES:
-                if (folder / entry).exists():
-                    (folder / entry).replace(staging / f"old-{entry}")
-                if (staging / entry).exists():
-                    (staging / entry).replace(folder / entry)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot save the run: {error.strerror or error}") from error
+    with staged(folder, _ENTRIES, "the run") as staging:
+        _write(run, staging)
 
 
 def _write(run: Run, folder: Path) -> None:
     (folder / "beliefs").mkdir()
     for path in map(run.beliefs.path, range(len(run.steps))):
         shutil.copyfile(path, folder / "beliefs" / path.name)
-    arrays = {
-        name: array for name in _RECORDING_ARRAYS if (array := getattr(run.recording, name)) is not None
+    recording = run.recording
+    if isinstance(recording, KSpace):
+        recording = replace(recording, images=recording.cine(run.settings.slice)[None])
+    else:
+        write_beats(run, folder / "beats.csv")
+    arrays: dict[str, Any] = {
+        name: value for name, value in vars(recording).items() if isinstance(value, np.ndarray)
     }
-    np.savez(folder / "recording.npz", description=json.dumps(describe(run.recording)), **arrays)
-    arrays = {name: [getattr(step, name) for step in run.steps] for name in _STEP_ARRAYS}
-    np.savez(
-        folder / "steps.npz",
-        settings=json.dumps([exported_settings(s.settings) for s in run.steps]),
-        **arrays,
-    )
+    np.savez(folder / "recording.npz", description=json.dumps(describe(recording)), **arrays)
+    arrays = {field.name: [getattr(step, field.name) for step in run.steps] for field in fields(run.steps[0])}
+    arrays["settings"] = json.dumps([exported_settings(settings) for settings in arrays["settings"]])
+    np.savez(folder / "steps.npz", **arrays)
     np.save(folder / "lines.npy", run.lines)
     write_trace(run, folder / "trace.csv")
-    write_beats(run, folder / "beats.csv")
     # A compute server may lack matplotlib, and must not lose a run over a picture.
     if find_spec("matplotlib"):
         from workbench.export.figure import write_figure
 
         write_figure(run, folder / "figure.png")
-    summary = {"format_version": FORMAT_VERSION, **summarise(run)}
-    (folder / SUMMARY).write_text(json.dumps(summary, indent=2, allow_nan=False), encoding="utf-8")
+    write_json(folder / SUMMARY, {"format_version": FORMAT_VERSION, **summarise(run), "view": run.view})
+
+
+@contextmanager
+def stored_index(folder: Path, index: str, what: str, newest: int) -> Iterator[dict[str, Any]]:
+    """The JSON file that describes a saved folder. Damage found while the folder is read is put in words."""
+    try:
+        described = json.loads((folder / index).read_bytes())
+        if (version := described["format_version"]) <= newest:
+            yield described
+            return
+    except FileNotFoundError as error:
+        raise InputError(
+            f"{folder}: not a whole saved {what}: {Path(error.filename).name} is missing"
+        ) from error
+    except (OSError, EOFError, BadZipFile, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{folder}: the saved {what} is damaged ({error})") from error
+    raise InputError(f"{folder}: saved by a newer Linewise ({what} format {version})")
 
 
 def load_run(folder: str | Path) -> Run:
     """Reads numbers and text only: nothing in the folder is executed, and no model is needed."""
     folder = Path(folder)
-    try:
-        summary = json.loads((folder / SUMMARY).read_bytes())
-        version = summary["format_version"]
-        if version <= FORMAT_VERSION:
-            return _read(folder, summary)
-    except FileNotFoundError as error:
-        raise InputError(
-            f"{folder}: not a whole saved run: {Path(error.filename).name} is missing"
-        ) from error
-    except (OSError, EOFError, BadZipFile, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{folder}: the saved run is damaged ({error})") from error
-    raise InputError(f"{folder}: saved by a newer Linewise (run format {version})")
-
-
-def _read(folder: Path, summary: dict) -> Run:
-    with np.load(folder / "recording.npz") as stored:
-        about = json.loads(stored["description"].item())
-        sector = about["sector"]
-        recording = Recording(
-            sector=Sector(
-                tuple(sector["apex"]), tuple(sector["angles"]), tuple(sector["radii"]), sector["aspect"]
-            ),
-            shape=tuple(about["shape"]),
-            cm_per_pixel=about["cm_per_pixel"] and tuple(about["cm_per_pixel"]),
-            notes=tuple(about["notes"]),
-            **{name: stored[name] for name in _RECORDING_ARRAYS if name in stored},
+    with stored_index(folder, SUMMARY, "run", FORMAT_VERSION) as summary:
+        with np.load(folder / "recording.npz") as stored:
+            recording = _recording(stored)
+        with np.load(folder / "steps.npz") as stored:
+            columns = {name: array.tolist() if array.ndim <= 1 else array for name, array in stored.items()}
+        columns["settings"] = [Settings(**settings) for settings in json.loads(columns["settings"])]
+        kind = KSpaceStep if isinstance(recording, KSpace) else EchoStep
+        steps = [kind(**dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
+        run = Run(
+            recording, Settings(**summary["settings"]), steps, Beliefs(folder / "beliefs"), summary["models"]
         )
-    with np.load(folder / "steps.npz") as stored:
-        columns = [
-            array.tolist() if array.ndim == 1 else array for array in map(stored.__getitem__, _STEP_ARRAYS)
-        ]
-        rows = zip(json.loads(stored["settings"].item()), *columns, strict=True)
-        steps = [Step(Settings(**settings), *values) for settings, *values in rows]
-    run = Run(
-        recording, Settings(**summary["settings"]), steps, Beliefs(folder / "beliefs"), summary["models"]
-    )
-    for frame in range(len(steps)):
-        run.beliefs.path(frame).stat()  # raises if it is missing
-    return run
+        run.excluded_beats, run.view = set(summary.get("excluded_beats", ())), dict(summary.get("view", {}))
+        for frame in range(len(steps)):
+            run.beliefs.path(frame).stat()  # raises if it is missing
+        return run
+
+
+def _recording(stored: Mapping[str, np.ndarray]) -> Recording | KSpace:
+    parts: dict[str, Any] = dict(stored)
+    about = json.loads(parts.pop("description").item())
+    parts |= {
+        "cm_per_pixel": about["cm_per_pixel"] and tuple(about["cm_per_pixel"]),
+        "notes": tuple(about["notes"]),
+    }
+    if about["kind"] == "kspace":
+        return KSpace(has_phase=about["has_phase"], coils=about["coils"], **parts)
+    place = about["sector"]
+    sector = Sector(tuple(place["apex"]), tuple(place["angles"]), tuple(place["radii"]), place["aspect"])
+    return Recording(sector=sector, shape=tuple(about["shape"]), **parts)

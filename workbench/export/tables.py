@@ -1,47 +1,55 @@
 """The trace and the beats as CSV files."""
 
-import csv
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from workbench.echo.beat_table import QUANTITIES, beat_table
-from workbench.run import Run
-from workbench.step import MEASURES
+from workbench.export.files import write_csv
+from workbench.export.summary import exported_settings
+from workbench.mri.kspace import KSpace
+from workbench.run import EchoRun, Run
+from workbench.settings import MEASURES
 
 
-def _cell(value: float | None) -> str:
-    return "" if value is None or np.isnan(value) else f"{value:.5f}"
+def _values(run: Run, measure: str, name: str) -> dict[str, np.ndarray]:
+    trace = run.trace(measure)
+    parts = {name: trace.estimate, f"{name}_low": trace.low, f"{name}_high": trace.high}
+    return {key: trace.trusted(values) for key, values in parts.items()} | {
+        f"{name}_reference": trace.reference
+    }
 
 
 def write_trace(run: Run, path: Path) -> None:
-    """A row a frame. An unreliable row has a reason in place of values."""
-    frames = len(run.steps)
-    times = [None] * frames if run.times_s is None else run.times_s
-    columns: dict[str, list] = {"frame": list(range(frames)), "time_s": [_cell(time) for time in times]}
-    for measure in MEASURES:
-        trace = run.trace(measure)
-        parts = {"": trace.estimate, "_low": trace.low, "_high": trace.high}
-        for suffix, values in parts.items():
-            columns[measure + suffix] = [_cell(value) for value in trace.trusted(values)]
-        columns[f"{measure}_reference"] = [_cell(value) for value in trace.reference]
-        if measure == "lvid":
-            columns |= {
-                "unit": [run.recording.unit] * frames,
-                "reliable": trace.reliable.astype(int).tolist(),
-            }
-    columns["reason"] = [step.problem for step in run.steps]
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
+    """A row a frame, with its settings. An unreliable row has a reason in place of values."""
+    frames, on_kspace = len(run.steps), isinstance(run.recording, KSpace)
+    columns: dict[str, Sequence[Any] | np.ndarray] = {
+        "frame": range(frames),
+        "time_s": [None] * frames if run.times_s is None else run.times_s,
+        **({"error": [step.error for step in run.steps]} if on_kspace else {}),
+        **_values(run, "lvid", "value" if on_kspace else "lvid"),
+        "unit": [run.quantity.unit] * frames,
+        "reliable": run.trace().reliable.astype(int),
+    }
+    for measure in () if on_kspace else MEASURES[1:]:
+        columns |= _values(run, measure, measure)
+    columns |= {"reason": [step.problem for step in run.steps], "transmits": run.lines.sum(axis=1)}
+    used = [exported_settings(step.settings) for step in run.steps]
+    columns |= {name: [each[name] for each in used] for name in ("policy", "samples", "steps", "seed")}
+    columns |= {f"{role}_sha256": [digest] * frames for role, digest in run.models.items()}
+    write_csv(path, [columns, *zip(*columns.values(), strict=True)])
 
 
-def write_beats(run: Run, path: Path) -> None:
+def write_beats(run: EchoRun, path: Path) -> None:
     """A row for each quantity of each beat, then of their average."""
     table = beat_table(run)
+    rows: list[Sequence[Any]] = [
+        ["beat", "ed_frame", "es_frame", "quantity", "value", "low", "high", "unit", "excluded"]
+    ]
     labels = [(number, *beat) for number, beat in enumerate(table.beats, start=1)]
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(["beat", "ed_frame", "es_frame", "quantity", "value", "low", "high", "unit"])
-        for label, row in [*zip(labels, table.rows, strict=True), (("average", "", ""), table.average)]:
-            for key in (key for key in QUANTITIES if key in row):
-                writer.writerow([*label, key, *map(_cell, row[key][:3]), row[key].unit])
+    for label, row in [*zip(labels, table.rows, strict=True), (("average", "", ""), table.average)]:
+        excluded = int(label[1] in run.excluded_beats)
+        rows += [[*label, key, *row[key], excluded] for key in QUANTITIES if key in row]
+    write_csv(path, rows)

@@ -1,31 +1,26 @@
 """What a user may say about a file that does not describe itself, and the error that asks for it."""
 
-from dataclasses import dataclass, field, fields
-from typing import Any
+from dataclasses import dataclass
 
 from workbench.errors import InputError
+from workbench.fields import check_limits, setting
 
 AXIS_NAMES = ("slice", "frame", "coil", "y", "x")
 
 
-def _hint(help: str, **limits: Any) -> Any:
-    return field(default=None, metadata={"help": help, **limits})
-
-
 @dataclass(frozen=True)
 class Hints:
-    kind: str | None = _hint("Whether an array holds ultrasound or MRI.", choices=("echo", "kspace"))
-    axes: str | None = _hint(
-        f"An array's axes in stored order, from {','.join(AXIS_NAMES)}; y is the phase-encoded axis."
+    kind: str | None = setting(None, "Whether an array holds ultrasound or MRI.", choices=("echo", "kspace"))
+    axes: str | None = setting(
+        None, f"An array's axes in stored order, from {','.join(AXIS_NAMES)}; y is the phase-encoded axis."
     )
-    domain: str | None = _hint("Whether an MRI array holds k-space or images.", choices=("kspace", "image"))
-    variable: str | None = _hint("The array to read from a MAT, NPZ or HDF5 file.")
+    domain: str | None = setting(
+        None, "Whether an MRI array holds k-space or images.", choices=("kspace", "image")
+    )
+    variable: str | None = setting(None, "The array to read from a MAT, NPZ or HDF5 file.")
 
     def __post_init__(self) -> None:
-        for hint in fields(self):
-            value, choices = getattr(self, hint.name), hint.metadata.get("choices")
-            if value is not None and choices and value not in choices:
-                raise InputError(f"{hint.name} must be one of {', '.join(choices)}, not {value!r}")
+        check_limits(self)
         names = self.axis_names
         if names and not ({"y", "x"} <= set(names) <= set(AXIS_NAMES) and len(set(names)) == len(names)):
             raise InputError(

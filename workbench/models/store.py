@@ -11,17 +11,17 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
 from workbench.errors import InputError
-from workbench.models.landmark_net import LandmarkNet
-from workbench.models.line_prior import LinePrior
 from workbench.models.unet import Conv
+from workbench.published.names import is_published, weights_file
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "weights"
 
-Network = TypeVar("Network", LandmarkNet, LinePrior)
+Network = TypeVar("Network", bound=torch.nn.Module)
+"""Any module that keeps its constructor's arguments in `config`."""
 
 
-def save_model(network: LandmarkNet | LinePrior, path: Path) -> None:
+def save_model(network: torch.nn.Module, path: Path) -> None:
     """Weights are stored in half precision, and always run in single."""
     tensors = {
         name: (tensor.half() if tensor.is_floating_point() else tensor).cpu().contiguous()
@@ -43,7 +43,8 @@ def model_path(name: str) -> Path:
 
 
 def model_hash(name: str) -> str:
-    return hashlib.sha256(model_path(name).read_bytes()).hexdigest()
+    with (weights_file(name) if is_published(name) else model_path(name)).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def read_model(name: str, kind: type[Network]) -> Network:

@@ -4,6 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from workbench.errors import InputError
+from workbench.recording import mean_rate
+
+
+def white_level(cine: np.ndarray) -> float:
+    """The magnitude that pictures of a cine show as white."""
+    magnitudes = np.abs(cine[:: len(cine) // 4 + 1])
+    return float(np.percentile(magnitudes, 99.8) or magnitudes.max() or 1.0)
+
 
 @dataclass(frozen=True, eq=False)
 class KSpace:
@@ -30,4 +39,30 @@ class KSpace:
     @property
     def available(self) -> np.ndarray:
         """bool (frames, rows): the lines that may be chosen."""
-        return self.acquired.any(axis=-1)
+        return np.asarray(self.acquired.any(axis=-1))
+
+    @property
+    def frame_count(self) -> int:
+        return self.images.shape[1]
+
+    @property
+    def line_count(self) -> int:
+        return self.images.shape[2]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        rows, columns = self.images.shape[2:]
+        return rows, columns
+
+    @property
+    def fps(self) -> float | None:
+        return mean_rate(self.times_s)
+
+    def cine(self, index: int | None = None) -> np.ndarray:
+        """(frames, rows, columns) of a slice; the middle one by default. A saved run keeps only its own."""
+        slices = len(self.images)
+        if slices == 1 or index is None:
+            return self.images[slices // 2]
+        if index >= slices:
+            raise InputError(f"slice must be from 0 to {slices - 1}, not {index}")
+        return self.images[index]

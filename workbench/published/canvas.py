@@ -44,10 +44,7 @@ class Canvas:
         """(..., 2) down and right to (..., 2) depth and line: `Sector.from_plane`, differentiable."""
         # At the apex itself neither the radius nor the angle has a gradient.
         down, right = torch.where(plane.abs().sum(dim=-1, keepdim=True) < 1e-3, 1e-3, plane).unbind(-1)
-        (near, far), (left_edge, right_edge) = self._sector.radii, self._sector.angles
-        depth = (torch.hypot(down, right) - near) * (DEPTHS / (far - near))
-        line = (torch.atan2(right, down) - left_edge) * (LINES / (right_edge - left_edge))
-        return torch.stack([depth, line], dim=-1) - 0.5
+        return torch.stack(self._sector.from_plane(down, right, torch), dim=-1)
 
     def draw(self, images: torch.Tensor) -> torch.Tensor:
         """Bilinear scan conversion of (n, depths, lines) to (n, rows, columns), black outside the fan."""

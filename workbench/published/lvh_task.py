@@ -5,13 +5,11 @@ from functools import lru_cache
 import torch
 
 from workbench.echo.landmarks import Ruler, covariance
-from workbench.errors import InputError
 from workbench.published.canvas import Canvas, screen_box, sector_box
 from workbench.published.deeplab import LvhNet, ZeaLvhNet
 from workbench.published.importers import load_lvh_network
 from workbench.published.names import weights_file
 from workbench.recording import Recording
-from workbench.step import MEASURES
 from workbench.task import Reading, Task
 
 _LEAST_MASS = 1e-6
@@ -21,14 +19,13 @@ _LEAST_MASS = 1e-6
 class LvhTask:
     """As in the paper: heatmaps are averaged over the images, and each caliper is a centre of mass."""
 
-    def __init__(self, network: LvhNet, recording: Recording, target: str, device: torch.device) -> None:
+    def __init__(self, network: LvhNet, recording: Recording, device: torch.device) -> None:
         rows, columns = network.size
         # The paper's network saw the fan squeezed into a square, and the original one a crop of the screen.
         squeezed = isinstance(network, ZeaLvhNet)
         box = sector_box(recording.sector) if squeezed else screen_box(recording, columns / rows)
         self._canvas = Canvas(recording.sector, box, network.size, device)
         self._network, self._ruler = network, Ruler(recording)
-        self.target = MEASURES.index(target)
 
     def __call__(self, images: torch.Tensor) -> Reading:
         # The networks give the deepest point first.
@@ -63,13 +60,11 @@ class LvhTask:
         return slopes.mT @ covariance(shares, *self._canvas.axes) @ slopes
 
 
-def make_lvh_task(name: str, recording: Recording, target: str, device: torch.device) -> Task:
+def make_lvh_task(name: str, recording: Recording, device: torch.device) -> Task:
     """`name` is zea's preset folder or Hugging Face name, or the original checkpoint's file."""
-    if target not in MEASURES:
-        raise InputError(f"the measure must be one of {', '.join(MEASURES)}, not {target!r}")
     status = weights_file(name).stat()
     network = _network(name, (status.st_ino, status.st_size, status.st_mtime_ns), device)
-    return LvhTask(network, recording, target, device)
+    return LvhTask(network, recording, device)
 
 
 @lru_cache(maxsize=2)

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from workbench.selection import _best_unchosen
+from workbench.selection import best_unchosen
 
 TBIG_WINDOW = 5
 GIG_WINDOW = 7
@@ -38,6 +38,6 @@ def k_greedy(scores: np.ndarray, count: int, points: int = TBIG_WINDOW) -> list[
     padded = np.pad(np.nan_to_num(np.asarray(scores, float)), reach)
     chosen: list[int] = []
     for _ in range(count):
-        chosen.append(_best_unchosen(padded[reach:-reach], chosen))
+        chosen.append(best_unchosen(padded[reach:-reach], chosen))
         padded[chosen[-1] : chosen[-1] + points] *= window
     return chosen

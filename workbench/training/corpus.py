@@ -5,13 +5,20 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from rich.progress import track
 
 from sample_data.echo import simulate
 from sample_data.echo.probe import BEAMS, CM_PER_PIXEL
+from workbench.api import watched
+from workbench.datasets import list_clips, measurements_in
 from workbench.echo.sector import DEPTHS
+from workbench.export.files import new_file
 from workbench.filters import resize
+from workbench.training.own_clips import own_items
+from workbench.training.processes import first_goes_first
+from workbench.training.recipe import Recipe
 
+_SIMULATOR = 2
+"""Rises when the simulator changes, so that shards of the old one are not used."""
 _SHARD_FRAMES = 1400
 _VIEW_CYCLE = ("plax",) * 43 + ("psax",) * 3 + ("hidden",) * 2 + ("apical", "none")
 _STILLS_FPS = 4.5
@@ -48,14 +55,33 @@ def _simulate_shard(seed: int, shard: int, frames: int) -> dict[str, np.ndarray]
 
 def load_corpus(folder: Path, clips: int, frames: int, seed: int) -> Corpus:
     """At least `clips` clips of `frames` frames; shards that `folder` lacks are simulated first."""
-    folder.mkdir(parents=True, exist_ok=True)
+    count = -(-clips // (_SHARD_FRAMES // frames))
+    paths = [folder / f"v{_SIMULATOR}_seed{seed}_frames{frames}_{shard:03}.npz" for shard in range(count)]
+    with first_goes_first():
+        for shard in watched([shard for shard in range(count) if not paths[shard].exists()], "Simulating"):
+            with new_file(paths[shard], overwrite=True) as partial:
+                np.savez(partial, allow_pickle=False, **_simulate_shard(seed, shard, frames))
     shards = []
-    for shard in track(range(-(-clips // (_SHARD_FRAMES // frames))), "Simulating"):
-        path = folder / f"seed{seed}_frames{frames}_{shard:03}.npz"
-        if not path.exists():
-            partial = path.with_suffix(".partial.npz")
-            np.savez(partial, allow_pickle=False, **_simulate_shard(seed, shard, frames))
-            partial.replace(path)
+    for path in paths:
         with np.load(path) as stored:
             shards.append({name: torch.from_numpy(array) for name, array in stored.items()})
     return Corpus(**{name: torch.cat([shard[name] for shard in shards]) for name in shards[0]})
+
+
+def corpus_for(recipe: Recipe, frames: int, labelled: bool = False) -> Corpus:
+    """The simulated clips and the user's own, which are repeated until they are about as many."""
+    simulated = load_corpus(recipe.corpus, recipe.clips, frames, recipe.seed) if recipe.clips else None
+    if recipe.data is None:
+        assert simulated is not None
+        return simulated
+    split = recipe.split or ("train" if measurements_in(recipe.data) else None)
+    own = own_items(list_clips(recipe.data, split, recipe.labels), frames, labelled)
+    if simulated is None:
+        return Corpus(**{name: torch.from_numpy(array) for name, array in own.items()})
+    copies = max(1, len(simulated.frames) // len(own["frames"]))
+    return Corpus(
+        **{
+            name: torch.cat([getattr(simulated, name), *[torch.from_numpy(array)] * copies])
+            for name, array in own.items()
+        }
+    )

@@ -3,41 +3,26 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
 
 import torch
 from rich import print as show
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from workbench.models.landmark_net import LandmarkNet
-from workbench.models.line_prior import LinePrior
+from workbench.errors import InputError
+from workbench.export.files import new_file
 from workbench.models.store import save_model
+from workbench.training.processes import average_gradients, rank
+from workbench.training.recipe import Recipe
 
 _CHECKPOINT_STEPS = 200
 _WARM_UP_STEPS = 60
-
-
-@dataclass(frozen=True)
-class Recipe:
-    out: Path
-    """The model file to write; its checkpoint lies beside it."""
-    corpus: Path
-    """Where simulated clips are kept."""
-    steps: int
-    clips: int
-    batch: int = 24
-    learning_rate: float = 2e-3
-    init: str | None = None
-    """A model to start from."""
-    seed: int = 0
-    device: str = "auto"
+_HIDDEN = ("conv.weight", "first.weight", "second.weight")
 
 
 def _optimisers(network: torch.nn.Module, rate: float) -> tuple[torch.optim.Optimizer, torch.optim.Optimizer]:
     """Muon for the hidden convolutions, where it needs far fewer steps than Adam, and Adam for the rest."""
     named = dict(network.named_parameters())
-    hidden = [name for name in named if name.endswith("conv.weight") and "stem" not in name]
+    hidden = [name for name in named if name.endswith(_HIDDEN) and "stem" not in name]
     rest = [parameter for name, parameter in named.items() if name not in hidden]
     return ConvMuon([named[name] for name in hidden], rate), torch.optim.AdamW(rest, rate, weight_decay=0.0)
 
@@ -63,20 +48,19 @@ class ConvMuon(torch.optim.Optimizer):
             )
 
 
-def fit(
-    network: LandmarkNet | LinePrior, losses: Callable[[], dict[str, torch.Tensor]], recipe: Recipe
-) -> None:
+def fit(network: torch.nn.Module, losses: Callable[[], dict[str, torch.Tensor]], recipe: Recipe) -> None:
     """Minimise the sum of `losses()`, and write a running average of the weights to `recipe.out`."""
     optimisers = _optimisers(network, recipe.learning_rate)
     average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.99), use_buffers=True)
-    parts = [network, average, *optimisers]
+    parts: list[torch.nn.Module | torch.optim.Optimizer] = [network, average, *optimisers]
     checkpoint, done = recipe.out.with_suffix(".checkpoint"), 0
-    recipe.out.parent.mkdir(parents=True, exist_ok=True)
+    if recipe.out.exists() and not checkpoint.exists():
+        raise InputError(f"{recipe.out}: already exists, with no checkpoint to resume; choose another name")
     if checkpoint.exists():
         done, states = torch.load(checkpoint, map_location="cpu", weights_only=True)
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
-    torch.manual_seed(recipe.seed + done)
+    torch.manual_seed(recipe.seed + done + 1_000_003 * rank())
 
     history, started = defaultdict(list), time.monotonic()
     for step in range(done + 1, recipe.steps + 1):
@@ -84,6 +68,7 @@ def fit(
         terms = losses()
         network.zero_grad()
         torch.stack(list(terms.values())).sum().backward()
+        average_gradients(network)
         torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0, error_if_nonfinite=True)
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = recipe.learning_rate * min(step / _WARM_UP_STEPS, cooling)
@@ -91,11 +76,12 @@ def fit(
         average.update_parameters(network)
         for name, term in terms.items():
             history[name].append(term.detach())
-        if step % _CHECKPOINT_STEPS == 0 or step == recipe.steps:
+        if step % _CHECKPOINT_STEPS and step < recipe.steps:
+            continue
+        if not rank():
             means = "  ".join(f"{name} {torch.stack(values).mean():.4f}" for name, values in history.items())
             show(f"step {step}  {time.monotonic() - started:.0f} s  {means}", flush=True)
-            history.clear()
-            partial = checkpoint.with_suffix(".partial")
-            torch.save((step, [part.state_dict() for part in parts]), partial)
-            partial.replace(checkpoint)
-            save_model(average.module, recipe.out)  # type: ignore[arg-type]
+            with new_file(checkpoint, overwrite=True) as partial:
+                torch.save((step, [part.state_dict() for part in parts]), partial)
+            save_model(average.module, recipe.out)
+        history.clear()

@@ -6,7 +6,6 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from sample_data.echo.probe import BEAMS
-from workbench.device import choose_device
 from workbench.echo.sector import DEPTHS, LINES
 from workbench.filters import blur_matrix, resize
 from workbench.models.landmark_net import (
@@ -21,9 +20,10 @@ from workbench.models.line_prior import LinePrior
 from workbench.models.store import load_model, read_model
 from workbench.samplers import diffuse
 from workbench.training.augment import Augmentation, chance, uniform
-from workbench.training.corpus import Corpus, load_corpus
-from workbench.training.fit import Recipe, fit
+from workbench.training.corpus import Corpus, corpus_for, load_corpus
+from workbench.training.fit import fit
 from workbench.training.losses import agreement_loss, caliper_loss, tissue_loss, to_cm
+from workbench.training.recipe import Recipe
 from workbench.training.scans import CLIP_FRAMES, ScanPool
 
 _STILLS_PER_CLIP = 24
@@ -95,10 +95,9 @@ def _supervised_losses(output: LandmarkOutput, examples: _Examples) -> dict[str,
     }
 
 
-def train_landmarks(recipe: Recipe, prior: str | None = None) -> None:
+def train_landmarks(recipe: Recipe, device: torch.device, prior: str | None = None) -> None:
     """With `prior`, the model also learns to read that prior's samples as it reads the full frames."""
-    device = choose_device(recipe.device)
-    corpus = load_corpus(recipe.corpus, recipe.clips, 2, recipe.seed)
+    corpus = corpus_for(recipe, 2, labelled=True)
     torch.manual_seed(recipe.seed)
     network = (
         read_model(recipe.init, LandmarkNet) if recipe.init else LandmarkNet([24, 48, 80, 128], [1, 1, 2])
@@ -107,7 +106,9 @@ def train_landmarks(recipe: Recipe, prior: str | None = None) -> None:
     pairs = recipe.batch // 2
     if prior:
         sampler = load_model(prior, LinePrior, device)
-        clips = load_corpus(recipe.corpus, -(-recipe.clips // _STILLS_PER_CLIP), CLIP_FRAMES, recipe.seed)
+        clips = load_corpus(
+            recipe.corpus, max(1, -(-recipe.clips // _STILLS_PER_CLIP)), CLIP_FRAMES, recipe.seed
+        )
         pool = ScanPool(clips, _SCANS_PER_PAIR * pairs, device)
 
     def losses() -> dict[str, torch.Tensor]:

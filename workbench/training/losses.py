@@ -23,12 +23,16 @@ _MERGED = {
     Tissue.WALL_STRIPE: Tissue.POSTERIOR_WALL,
     Tissue.LUNG: Tissue.SURROUNDINGS,
 }
-_CLASS_OF = torch.tensor([_MERGED.get(tissue, tissue) for tissue in Tissue])
+_IGNORED = -100
+_CLASS_OF = torch.tensor(
+    [_MERGED.get(tissue, tissue) for tissue in Tissue] + [_IGNORED] * (256 - len(Tissue))
+)
 
 
 def tissue_loss(logits: torch.Tensor, tissue: torch.Tensor) -> torch.Tensor:
     """Segmentation as a side task; chordae and papillary muscle count as cavity, as they do for calipers."""
-    return cross_entropy(logits, _CLASS_OF[tissue].to(logits.device))
+    classes = _CLASS_OF[tissue.cpu()].to(logits.device)
+    return cross_entropy(logits, classes, ignore_index=_IGNORED, reduction="none").mean()
 
 
 def to_cm(points: torch.Tensor, extent: torch.Tensor) -> torch.Tensor:

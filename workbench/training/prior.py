@@ -3,16 +3,16 @@
 import torch
 from torch.nn.functional import smooth_l1_loss
 
-from workbench.device import choose_device
 from workbench.echo.sector import DEPTHS, LINES
 from workbench.filters import resize
 from workbench.models.landmark_net import LandmarkNet
 from workbench.models.line_memory import GRID
 from workbench.models.line_prior import LinePrior
 from workbench.models.store import load_model, read_model
-from workbench.training.corpus import load_corpus
-from workbench.training.fit import Recipe, fit
+from workbench.training.corpus import corpus_for
+from workbench.training.fit import fit
 from workbench.training.losses import agreement_loss, tissue_loss
+from workbench.training.recipe import Recipe
 from workbench.training.scans import CLIP_FRAMES, Batch, ScanPool
 
 _SCANS_PER_BATCH = 12
@@ -38,10 +38,9 @@ def _task_loss(task: LandmarkNet, batch: Batch) -> torch.Tensor:
     return agreement_loss(found, reference, batch)
 
 
-def train_prior(recipe: Recipe, task: str | None = None) -> None:
+def train_prior(recipe: Recipe, device: torch.device, task: str | None = None) -> None:
     """With `task`, that landmark model's error on the posterior mean joins the loss."""
-    device = choose_device(recipe.device)
-    corpus = load_corpus(recipe.corpus, recipe.clips, CLIP_FRAMES, recipe.seed)
+    corpus = corpus_for(recipe, CLIP_FRAMES)
     torch.manual_seed(recipe.seed)
     network = (
         read_model(recipe.init, LinePrior)

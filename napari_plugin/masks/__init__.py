@@ -1,0 +1,1 @@
+"""Learning and viewing k-space masks in the window."""

@@ -1,0 +1,66 @@
+"""A mask, its probabilities and what it reconstructs, as napari layers."""
+
+from typing import TYPE_CHECKING
+
+import napari
+import numpy as np
+
+from napari_plugin.layers import Panes, placement
+from napari_plugin.source import Source
+
+if TYPE_CHECKING:
+    from napari_plugin.masks.views import MaskView
+
+_STYLES = {
+    "k-space": ("gray", 1),
+    "Mask probabilities": ("viridis", 1),
+    "Drawn mask": ("gray", 1),
+    "Reference": ("gray", 1),
+    "Reconstruction": ("gray", 1),
+    "Reconstruction error": ("magma", 0.1),
+}
+
+
+class MaskPanes(Panes):
+    """Each picture fills one pane, whatever its own grid."""
+
+    def __init__(self, viewer: napari.Viewer, source: Source, view: "MaskView") -> None:
+        super().__init__(viewer, source)
+        self.grid = view.reference.shape, view.lines
+        extent = np.multiply(source.pictures.shape, source.pictures.pixel_size)
+        for corner, (name, picture) in zip(self.corners, self._pictures(view).items(), strict=True):
+            place, cell = placement(source, picture.ndim, corner), extent.min() / np.array(picture.shape[-2:])
+            place["scale"] = (1, *cell)[-picture.ndim :]
+            place["translate"] = (0, *(place["translate"][-2:] + (extent - extent.min() + cell) / 2))[
+                -picture.ndim :
+            ]
+            colormap, peak = _STYLES[name]
+            self.own[name] = viewer.add_image(
+                picture, name=name, colormap=colormap, contrast_limits=(0, peak), rgb=False, **place
+            )
+        axes = " (ky by frame)" if view.lines and len(view.reference) > 1 else ""
+        self.add_titles(
+            ["k-space", f"Probabilities{axes}", f"Mask{axes}", "Reference", "Reconstruction", "Error"]
+        )
+
+    @staticmethod
+    def _pictures(view: "MaskView") -> dict[str, np.ndarray]:
+        """ky runs down every picture of k-space."""
+        probabilities, mask = (each.T if view.lines else each for each in (view.probabilities, view.mask))
+        error = np.abs(view.reconstruction - view.reference)
+        pictures = (
+            view.spectrum,
+            probabilities,
+            mask.astype(np.float32),
+            view.reference,
+            view.reconstruction,
+            error,
+        )
+        return dict(zip(_STYLES, pictures, strict=True))
+
+    def show(self, view: "MaskView") -> None:
+        for name, picture in self._pictures(view).items():
+            self.own[name].data = picture
+
+    def show_probabilities(self, probabilities: np.ndarray) -> None:
+        self.own["Mask probabilities"].data = probabilities.T if self.grid[1] else probabilities

@@ -1,0 +1,48 @@
+"""Mask learning on a thread, with something to show as it goes."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from napari_plugin.masks.views import MaskView, Subject
+from workbench.mri.experiment import Experiment
+from workbench.mri.mask_model import MaskModel, flat
+from workbench.mri.mask_settings import BASELINES
+from workbench.training.masks import MaskLearner
+
+_SECONDS_BETWEEN_VIEWS = 3.0
+
+
+class Training:
+    """Outlives the threads that drive `turns`, so a stopped training resumes where it was."""
+
+    def __init__(self, subject: Subject, baselines: bool) -> None:
+        self.subject, self.baselines = subject, baselines
+        self.learner: MaskLearner | None = None
+        self.view: MaskView | None = None
+        self.probabilities: np.ndarray | None = None
+        self.model: MaskModel | None = None
+        """A copy with the methods finished so far, which other threads may read."""
+        self.complete = False
+
+    def turns(self) -> Iterator[None]:
+        if self.learner is None:
+            experiment = Experiment.fitted({"this scan": self.subject.scan}, self.subject.settings)
+            self.learner = MaskLearner(experiment, BASELINES * self.baselines)
+        learner, due = self.learner, 0.0
+        model = learner.model
+        for _ in learner.learn():
+            self.probabilities = flat(model.probabilities)
+            if len(model.networks) > (len(self.model.networks) if self.model else 0):
+                self.model = replace(
+                    model, networks=dict(model.networks), losses={k: list(v) for k, v in model.losses.items()}
+                )
+            if learner.mask is not None and time.monotonic() > due:
+                self.view = self.subject.view(
+                    "In training", learner.mask, model.probabilities, learner.network
+                )
+                due = time.monotonic() + _SECONDS_BETWEEN_VIEWS
+            yield
+        self.complete = True

@@ -1,0 +1,67 @@
+"""What the plots over time share."""
+
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import Signal
+
+# isort: split
+import pyqtgraph as pg  # after qtpy, so that both use the same Qt binding
+
+from workbench import Run
+
+
+class Plot(pg.PlotWidget):
+    def __init__(self) -> None:
+        super().__init__(background=None)
+        self.setMinimumHeight(140)
+        self.setMouseEnabled(x=True, y=False)
+        self.setMenuEnabled(False)
+        self.hideButtons()
+        for side in ("left", "bottom"):
+            self.getAxis(side).enableAutoSIPrefix(False)
+
+    def use_ink(self, colour: str) -> None:
+        for side in ("left", "bottom"):
+            self.getAxis(side).setPen(colour)
+            self.getAxis(side).setTextPen(colour)
+        if legend := self.getPlotItem().legend:
+            legend.setLabelTextColor(colour)
+            for _, label in legend.items:
+                label.setText(label.text)
+
+
+def frame_places(run: Run) -> np.ndarray:
+    """(frames,) where each frame of the recording lies on the time axis."""
+    times = run.recording.times_s
+    return np.arange(run.recording.frame_count, dtype=float) if times is None else times
+
+
+class TimePlot(Plot):
+    """With a cursor at the frame on show; a click or a drag chooses another."""
+
+    frame_chosen = Signal(int)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.places = np.zeros(1)
+        self.cursor_line = self.addLine(x=0, movable=True, pen=pg.mkPen("#999999"))
+        self.cursor_line.setZValue(10)
+        self.cursor_line.sigDragged.connect(lambda line: self._choose(line.value()))
+        self.scene().sigMouseClicked.connect(self._clicked)
+
+    def _clicked(self, event: Any) -> None:
+        self._choose(self.getViewBox().mapSceneToView(event.scenePos()).x())
+
+    def _choose(self, x: float) -> None:
+        self.frame_chosen.emit(int(np.abs(self.places - x).argmin()))
+
+    def show_frame(self, frame: int) -> None:
+        self.cursor_line.setValue(self.places[min(frame, len(self.places) - 1)])
+
+    def start(self, run: Run) -> None:
+        self.places = frame_places(run)
+        self.setLabel("bottom", "Frame" if run.recording.times_s is None else "Time (s)")
+
+    def span(self, frames: range) -> None:
+        self.setXRange(self.places[frames[0]], self.places[frames[-1]], padding=0.01)

@@ -1,0 +1,50 @@
+"""The training loss of each mask's network, and the masks' scores."""
+
+import numpy as np
+from qtpy.QtWidgets import QHBoxLayout, QWidget
+from scipy.ndimage import uniform_filter1d
+
+# isort: split
+import pyqtgraph as pg
+
+from napari_plugin.plots.base import Plot
+from napari_plugin.plots.tables import TickTable
+from workbench.export.pictures import SERIES_COLOURS
+from workbench.mri.mask_settings import TITLES
+
+_MOST_POINTS = 400
+
+
+class LossTab(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.plot, self.table = (
+            Plot(),
+            TickTable("Means over the slices of this scan. Press Compare to fill it."),
+        )
+        self.plot.setLabels(left="L1 loss, smoothed", bottom="Step")
+        self.plot.addLegend(offset=(-5, 1), colCount=2, verSpacing=-8, labelTextSize="7pt")
+        names = {"shared": "Mixed masks"} | TITLES
+        self.curves = {
+            method: self.plot.plot(name=title, pen=pg.mkPen(colour, width=1.5))
+            for (method, title), colour in zip(names.items(), SERIES_COLOURS[::-1], strict=True)
+        }
+        self.plot.setLogMode(y=True)
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.plot, 6)
+        layout.addWidget(self.table, 5)
+
+    def draw(self, losses: dict[str, list[float]]) -> None:
+        for method, curve in self.curves.items():
+            values = np.array(losses.get(method, []))
+            every = len(values) // _MOST_POINTS + 1
+            smooth = uniform_filter1d(values, 15 * every) if len(values) else values
+            curve.setData(np.arange(0, len(values), every), smooth[::every])
+
+    def show_scores(self, scores: dict[str, dict[str, float]]) -> None:
+        rows = [
+            [TITLES[name], f"{error:.4f}", f"{scores['psnr'][name]:.1f}", f"{scores['ssim'][name]:.4f}"]
+            for name, error in scores.get("error", {}).items()
+        ]
+        self.table.fill(["Mask", "NRMSE", "PSNR (dB)", "SSIM"], rows)

@@ -1,0 +1,96 @@
+"""Earlier runs: the pinned ones on one plot, and a table of all."""
+
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any
+
+from qtpy.QtCore import Qt, Signal
+from qtpy.QtGui import QColor
+from qtpy.QtWidgets import QHBoxLayout, QWidget
+
+# isort: split
+import pyqtgraph as pg
+
+from napari_plugin.plots.base import Plot, frame_places
+from napari_plugin.plots.tables import TickTable
+from napari_plugin.plots.trace import axis_label, shown_trace
+from napari_plugin.source import Source
+from workbench import Run
+from workbench.export.pictures import SERIES_COLOURS
+from workbench.export.run_comparison import comparison_row
+
+_MOST_UNPINNED = 8
+_HEADS = ("Run", "Error", "Coverage", "Reliable", "Transmits", "Frames/s")
+
+
+@dataclass(eq=False)
+class Kept:
+    source: Source
+    run: Run
+    row: dict[str, Any]
+    pinned: bool
+
+
+def _cells(row: dict[str, Any]) -> list[str]:
+    error = "" if row["error"] is None else f"{row['error']:.3g} {row['unit']}"
+    shares = ("" if row[key] is None else f"{row[key]:.0%}" for key in ("coverage", "reliable"))
+    return [row["run"], error, *shares, str(row["transmits"]), f"{row['frames/s']:.3g}"]
+
+
+class RunsTab(QWidget):
+    reopened = Signal(object)
+    """The `Kept` run that the user wants to see again."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.kept: list[Kept] = []
+        self.plot = Plot()
+        self.table = TickTable("Ticked runs are pinned to the plot. Double-click a run to see it again.")
+        self.table.ticked.connect(self._tick)
+        self.table.cellDoubleClicked.connect(lambda row, _: self.reopened.emit(self.kept[row]))
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.plot, 1)
+        layout.addWidget(self.table, 1)
+
+    @property
+    def pinned(self) -> list[Run]:
+        """Those of the newest pin's recording and quantity; others would not share its axes."""
+        runs = [kept.run for kept in self.kept if kept.pinned]
+        return [
+            run for run in runs if run.recording is runs[-1].recording and run.quantity == runs[-1].quantity
+        ]
+
+    def keep(self, source: Source, run: Run, pinned: bool = False) -> None:
+        """Runs that were replaced are kept too, so that pressing Run or opening a file loses nothing."""
+        if not run.steps:
+            return
+        pinned = pinned or any(kept.pinned for kept in self.kept if kept.run is run)
+        self.kept = [
+            *(kept for kept in self.kept if kept.run is not run),
+            Kept(source, run, comparison_row(run), pinned),
+        ]
+        dropped = [kept for kept in self.kept if not kept.pinned][:-_MOST_UNPINNED]
+        self.kept = [kept for kept in self.kept if kept not in dropped]
+        self.table.fill(_HEADS, [_cells(kept.row) for kept in self.kept], [kept.pinned for kept in self.kept])
+        self._draw()
+
+    def _tick(self, row: int, pinned: bool) -> None:
+        if self.kept[row].pinned != pinned:
+            self.kept[row].pinned = pinned
+            self._draw()
+
+    def _draw(self) -> None:
+        self.plot.clear()
+        colours = dict(zip(self.pinned, cycle(SERIES_COLOURS[1:])))
+        for row, kept in enumerate(self.kept):
+            if item := self.table.item(row, 0):
+                item.setData(Qt.ItemDataRole.DecorationRole, QColor(colours.get(kept.run, "transparent")))
+        for run, colour in colours.items():
+            trace, x = shown_trace(run, range(len(run.steps))), frame_places(run)
+            x = x[: len(trace.estimate)]
+            self.plot.plot(x, trace.trusted(trace.estimate), pen=pg.mkPen(colour, width=2), connect="finite")
+            self.plot.plot(
+                x, trace.reference, pen=pg.mkPen("#999999", style=Qt.PenStyle.DashLine), connect="finite"
+            )
+            self.plot.setLabels(left=axis_label(run), bottom="Frame" if run.times_s is None else "Time (s)")

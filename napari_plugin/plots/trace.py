@@ -1,0 +1,87 @@
+"""The trace with its band and the full-scan reference."""
+
+from html import escape
+
+import numpy as np
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QPainterPath
+from qtpy.QtWidgets import QGraphicsPathItem
+
+# isort: split
+import pyqtgraph as pg
+
+from napari_plugin.plots.base import TimePlot
+from workbench import Run
+from workbench.export.pictures import CALIPER_COLOUR, LINE_COLOUR
+from workbench.trace import Trace
+
+
+def _stretches(mask: np.ndarray) -> list[slice]:
+    """The runs of true values."""
+    return list(np.ma.clump_masked(np.ma.array(mask, mask=mask))) if len(mask) else []
+
+
+def shown_trace(run: Run, frames: range) -> Trace:
+    """For a whole MR image it is the error in %, which has no band or reference."""
+    steps = run.steps[frames.start : frames.stop]
+    if not run.shows_error:
+        return Trace.of(steps)
+    errors, every = np.array([100 * step.error for step in steps]), np.ones(len(steps), bool)
+    return Trace(errors, errors, errors, np.full(len(steps), np.nan), every, every)
+
+
+def axis_label(run: Run) -> str:
+    return "Image error (%)" if run.shows_error else escape("{} ({})".format(*run.quantity))
+
+
+class TracePlot(TimePlot):
+    def __init__(self) -> None:
+        super().__init__()
+        self._legend = self.addLegend(offset=(5, 1), colCount=5, verSpacing=-6, horSpacing=8)
+        self.band, self.unreliable = QGraphicsPathItem(), QGraphicsPathItem()
+        for area, name, colour in (
+            (self.band, "90% band", CALIPER_COLOUR + "50"),
+            (self.unreliable, "Unreliable", "#88888850"),
+        ):
+            area.setBrush(pg.mkBrush(colour))
+            area.setPen(pg.mkPen(None))
+            self.addItem(area, ignoreBounds=True)
+            self._legend.addItem(
+                pg.BarGraphItem(x=[0], height=1, width=1, brush=colour, pen=pg.mkPen(None)), name
+            )
+        self.estimate = self.plot(name="Estimate", pen=pg.mkPen(CALIPER_COLOUR, width=2), connect="finite")
+        dashed = pg.mkPen(LINE_COLOUR, width=1.5, style=Qt.PenStyle.DashLine)
+        self.reference = self.plot(name="Full scan", pen=dashed, connect="finite")
+        self.beats = self.plot(name="ED, ES", pen=None, symbol="o", symbolSize=7, symbolBrush="#009e73")
+
+    def start(self, run: Run) -> None:
+        super().start(run)
+        self.setLabel("left", axis_label(run))
+        self._legend.items[0][1].setText(run.band_name)
+        self._legend.setVisible(not run.shows_error)
+        self.estimate.setSymbol("o" if run.planned_frames == 1 else None)
+
+    def draw(self, run: Run, frames: range, marks: list[int]) -> None:
+        trace, x = shown_trace(run, frames), self.places[frames.start : frames.stop]
+        self.estimate.setData(x, trace.trusted(trace.estimate))
+        self.reference.setData(x, trace.reference)
+        self.beats.setData(self.places[marks], [run.steps[frame].estimate[0] for frame in marks])
+
+        shown = np.concatenate([trace.trusted(trace.low), trace.trusted(trace.high), trace.reference])
+        low, high = (np.nanmin(shown), np.nanmax(shown)) if np.isfinite(shown).any() else (0, 1)
+        low = 0 if run.shows_error else low
+        # The legend takes the top of the plot.
+        low, high = low - 0.05 * (high - low), high + 0.3 * (high - low)
+        self.setYRange(low, high, padding=0)
+
+        band, greyed = QPainterPath(), QPainterPath()
+        for part in _stretches(trace.reliable):
+            band.addPath(
+                pg.arrayToQPath(np.r_[x[part], x[part][::-1]], np.r_[trace.low[part], trace.high[part][::-1]])
+            )
+        for part in _stretches(~trace.reliable):
+            ends = np.array([part.start, part.stop]) + frames.start - 0.5
+            left, right = np.interp(ends, np.arange(len(self.places)), self.places)
+            greyed.addRect(left, low, right - left, high - low)
+        self.band.setPath(band)
+        self.unreliable.setPath(greyed)

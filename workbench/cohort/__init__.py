@@ -1,0 +1,1 @@
+"""Cohort studies: clips x policies x budgets x seeds."""

@@ -1,0 +1,87 @@
+"""Benchmarks of reading, scanning and exporting echo."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from workbench import Run, Settings, export_run, load_run, read, save_run
+from workbench.api import complete
+from workbench.echo.caliper_points import format_calipers
+from workbench.evaluation.bench.timing import Bench
+from workbench.evaluation.scoring import Row
+from workbench.loop import scan
+from workbench.settings import POLICIES
+
+_VARIANT_FRAMES = 20
+_MID_SECTOR = np.array([[105.0, 115.0], [170.0, 110.0]])
+_EXPORTS = {"figure": ".png", "report": ".pdf", "movie": ".mp4", "trace": ".csv", "arrays": ".npz"}
+
+
+def reading(bench: Bench) -> Iterator[Row]:
+    file, recording = bench.file, read(bench.file)
+    size, pixels = f"{recording.frame_count} frames", recording.frame_count * int(np.prod(recording.shape))
+    yield bench.row("sector finding", size, bench.seconds(partial(read, file, 1)))
+    yield bench.row(
+        "reading, with the sector", size, bench.seconds(partial(read, file)), pixels / bench.bytes_per_s
+    )
+
+
+def _frame_row(bench: Bench, name: str, run: Run, first: int = 0) -> Row:
+    """The mean from frame `first` on. The floor is that of one frame after the first."""
+    seconds = float(np.mean([step.seconds for step in run.steps[first:]]))
+    # Guided steps are too slow to count twice, and their fast convolutions hide from the counter.
+    floor = None
+    if run.settings.sampler == "fast":
+        steps = scan(run.recording, run.settings)
+        next(steps)
+        floor = bench.arithmetic_floor(lambda: next(steps, None))
+    return bench.row(name, f"{len(run.steps)} frames", seconds, floor, note=f"{1 / seconds:.3g} frames/s")
+
+
+def _default_run(bench: Bench) -> Run:
+    bench.run = bench.run or complete(
+        Run(bench.recording, replace(bench.settings, frames=None)), progress=False
+    )
+    return bench.run
+
+
+def loop(bench: Bench) -> Iterator[Row]:
+    yield _frame_row(bench, "loop, a frame", _default_run(bench))
+
+
+def variants(bench: Bench) -> Iterator[Row]:
+    """Each other policy, task and sampler. A frame's cost does not depend on the clip's length."""
+    if bench.scale > 1:
+        return
+    changes: dict[str, dict[str, Any]] = {
+        f"policy {policy}": {"policy": policy} for policy in POLICIES[1:]
+    } | {
+        "covariance spacing": {"selection": "covariance"},
+        "three measures": {"task": "lvid,ivs,lvpw"},
+        "calipers": {"task": "calipers", "calipers": format_calipers(_MID_SECTOR, bench.recording)},
+        "calibrated prior": {"calibration_frames": 8},
+        "online prior": {"online_prior": True},
+        "40 samples": {"samples": 40, "frames": 4},
+        "dps, after the first frame": {"sampler": "dps", "frames": 3},
+    }
+    for name, change in changes.items():
+        settings = Settings(**{"frames": _VARIANT_FRAMES, "device": bench.settings.device} | change)
+        run = complete(Run(bench.recording, settings), progress=False)
+        yield _frame_row(bench, name, run, first=min(1, len(run.steps) - 1))
+
+
+def exports(bench: Bench) -> Iterator[Row]:
+    run, folder = _default_run(bench), bench.folder / "run"
+    size = f"{len(run.steps)} frames"
+    floor = sum(path.stat().st_size for path in run.beliefs.folder.iterdir()) / bench.bytes_per_s
+    yield bench.row("saving", size, bench.seconds(partial(save_run, run, folder)), floor)
+    yield bench.row("reopening", size, bench.seconds(partial(load_run, folder)), floor)
+    drawable = find_spec("matplotlib") and find_spec("av")
+    for what, suffix in _EXPORTS.items():
+        if drawable or suffix in (".csv", ".npz"):
+            seconds = bench.seconds(partial(export_run, run, bench.folder / f"export{suffix}", what))
+            yield bench.row(f"export: {what}", size, seconds, floor if what in ("movie", "arrays") else None)

@@ -1,0 +1,110 @@
+"""Clocks, floors and the inputs that the benchmarks share."""
+
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from sample_data.echo import simulate
+from workbench import Recording, Run, Settings, read
+from workbench.echo.fan import Fan
+from workbench.evaluation.scoring import Row
+
+USUAL_FRAMES = 100
+_UNSEEN_SEED = 3000
+
+
+def peak_memory_gb() -> str:
+    if sys.platform == "win32":
+        return "unknown"
+    import resource
+
+    bytes_per_unit = 1 if sys.platform == "darwin" else 1024
+    return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * bytes_per_unit / 1e9:.2f} GB"
+
+
+@dataclass
+class Bench:
+    path: Path | None
+    settings: Settings
+    device: torch.device
+    scale: int
+    folder: Path
+    run: Run | None = None
+    """The last run with the given settings, for the exports."""
+
+    def seconds(self, work: Callable[[], object], repeats: int = 1) -> float:
+        """The median."""
+        times = []
+        for _ in range(repeats):
+            started = time.perf_counter()
+            work()
+            if self.device.type != "cpu":
+                torch.accelerator.synchronize()
+            times.append(time.perf_counter() - started)
+        return float(np.median(times))
+
+    @cached_property
+    def flops(self) -> float:
+        """A second, in a large float32 matrix product."""
+        size = 1024 if self.device.type == "cpu" else 8192
+        matrix = torch.ones(size, size, device=self.device)
+        return 2 * size**3 / self.seconds(lambda: matrix @ matrix, 9)
+
+    @cached_property
+    def bytes_per_s(self) -> float:
+        """In a copy larger than the caches."""
+        source, target = np.ones((2, 2**25), np.uint8)
+        return source.nbytes / self.seconds(lambda: np.copyto(target, source), 5)
+
+    def arithmetic_floor(self, work: Callable[[], object]) -> float:
+        """The seconds that the convolutions and matrix products of `work` take at the peak rate."""
+        with FlopCounterMode(display=False) as counter:
+            work()
+        return counter.get_total_flops() / self.flops
+
+    def row(
+        self,
+        feature: str,
+        size: str,
+        seconds: float | None = None,
+        floor: float | None = None,
+        through: str = "API",
+        note: str = "",
+    ) -> Row:
+        times = {
+            name: value and f"{1000 * value:.{0 if value > 0.1 else 1}f}"
+            for name, value in (("ms", seconds), ("floor (ms)", floor))
+        }
+        return {
+            "feature": feature,
+            "through": through if seconds else None,
+            "size": size,
+            **times,
+            "note": note,
+        }
+
+    @cached_property
+    def recording(self) -> Recording:
+        """The user's clip or a simulated one, repeated to the scale."""
+        frames = self.settings.frames
+        one = (
+            read(self.path, frames) if self.path else simulate(_UNSEEN_SEED, frames or USUAL_FRAMES).recording
+        )
+        repeated = replace(one, frames=np.tile(one.frames, (self.scale, 1, 1)), times_s=None)
+        return repeated.calibrated(fps=one.fps)
+
+    @cached_property
+    def file(self) -> Path:
+        """The user's clip at the usual size, or else `recording` as a screen's frames in a NumPy file."""
+        if self.path and self.scale == 1:
+            return self.path
+        fan, path = Fan(self.recording), self.folder / "clip.npy"
+        np.save(path, [np.pad(fan.render(frame).astype(np.uint8), 20) for frame in self.recording.frames])
+        return path

@@ -1,0 +1,46 @@
+"""A mask or its probabilities in the formats that sequence programmers use."""
+
+from pathlib import Path
+
+import numpy as np
+
+from workbench.errors import InputError
+from workbench.export.files import new_file, write_csv
+
+MASK_SUFFIXES = (".npy", ".mat", ".cfl", ".png", ".csv")
+_BART_TIME = 10
+
+
+def write_mask(values: np.ndarray, lines: bool, path: Path) -> None:
+    """`values` are bool or in 0..1: (frames, ky) for `lines`, else (ky, kx). docs/formats.md has the
+    layouts.
+    """
+    suffix, is_mask = path.suffix.lower(), values.dtype == bool
+    if suffix == ".npy":
+        with path.open("wb") as file:
+            np.save(file, values)
+    elif suffix == ".mat":
+        from scipy.io import savemat
+
+        savemat(path, {"mask" if is_mask else "probabilities": values})
+    elif suffix == ".cfl":
+        frames, rows = values.shape
+        dimensions = [1, rows, *[1] * (_BART_TIME - 2), frames] if lines else [1, *values.shape]
+        path.with_suffix(".hdr").write_text(f"# Dimensions\n{' '.join(map(str, dimensions))}\n")
+        (values if lines else values.T).astype("<c8").tofile(path)
+    elif suffix == ".png":
+        from skimage.io import imsave
+
+        imsave(path, np.rint(255 * values.astype(float)).astype(np.uint8), check_contrast=False)
+    else:
+        cells = np.argwhere(values) if is_mask else np.argwhere(np.ones(values.shape))
+        heads = ["frame", "ky"] if lines else ["ky", "kx"]
+        table = [[*cell, *([] if is_mask else [values[tuple(cell)]])] for cell in cells]
+        write_csv(path, [heads + ([] if is_mask else ["probability"]), *table])
+
+
+def export_mask(values: np.ndarray, lines: bool, path: Path, overwrite: bool = False) -> None:
+    if path.suffix.lower() not in MASK_SUFFIXES:
+        raise InputError(f"{path}: the name must end in {', '.join(MASK_SUFFIXES)}")
+    with new_file(path, overwrite, [".hdr"] * (path.suffix.lower() == ".cfl")) as partial:
+        write_mask(values, lines, partial)

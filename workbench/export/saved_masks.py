@@ -1,0 +1,78 @@
+"""Learned masks and their networks as a folder. docs/formats.md describes the files."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from workbench.errors import InputError
+from workbench.export.files import require_folder, staged, write_json
+from workbench.export.mask_files import MASK_SUFFIXES, write_mask
+from workbench.export.saved_run import stored_index
+from workbench.models.store import SHIPPED, read_model, save_model
+from workbench.models.variational import VariationalNet
+from workbench.mri.mask_model import MaskModel, flat
+from workbench.mri.mask_settings import INDEX, TITLES, MaskSettings
+
+FORMAT_VERSION = 1
+SHIPPED_MASKS = SHIPPED / "cine-masks"
+CHECKPOINT = "training.checkpoint"
+_ENTRIES = (
+    *(f"{name}.safetensors" for name in (*TITLES, "shared")),
+    *(name + suffix for name in ("mask", "probabilities") for suffix in (".hdr", *MASK_SUFFIXES)),
+    "masks.npz",
+    INDEX,
+)
+
+
+def check_mask_destination(folder: Path, overwrite: bool = False) -> None:
+    """Raise unless masks may be saved in `folder`. Only earlier masks' own files are ever replaced."""
+    require_folder(folder)
+    taken = [name for name in (*_ENTRIES, CHECKPOINT) if (folder / name).exists()]
+    if taken and not {INDEX, CHECKPOINT} & set(taken):
+        raise InputError(f"{folder}: already holds {taken[0]}, which is not part of saved masks")
+    if taken and not overwrite:
+        raise InputError(f"{folder}: already holds other masks; choose another folder, or pass --overwrite")
+
+
+def save_masks(model: MaskModel, folder: str | Path, overwrite: bool = False) -> None:
+    """The methods that have finished, and the learned mask and its probabilities in every format."""
+    folder, lines = Path(folder), model.settings.pattern == "t-ky"
+    if "learned" not in model.networks:
+        raise InputError(f"{folder}: there is nothing to save before the mask is learned")
+    check_mask_destination(folder, overwrite)
+    with staged(folder, _ENTRIES, "the masks") as staging:
+        for method, network in (model.networks | ({"shared": model.shared} if model.shared else {})).items():
+            save_model(network, staging / f"{method}.safetensors")
+        masks: dict[str, Any] = {method: model.masks[method].numpy() for method in model.networks}
+        losses: dict[str, Any] = {
+            f"loss_{method}": np.array(values, np.float32) for method, values in model.losses.items()
+        }
+        np.savez_compressed(
+            staging / "masks.npz", probabilities=model.probabilities.numpy(), **masks, **losses
+        )
+        for name, values in (("mask", model.masks["learned"]), ("probabilities", model.probabilities)):
+            for suffix in MASK_SUFFIXES:
+                write_mask(flat(values), lines, staging / f"{name}{suffix}")
+        index = {"settings": asdict(model.settings), "methods": list(masks), "origins": model.origins}
+        write_json(staging / INDEX, {"format_version": FORMAT_VERSION, **index})
+
+
+def load_masks(folder: str | Path | None = None) -> MaskModel:
+    """The shipped masks by default. Reads numbers and text only."""
+    folder = SHIPPED_MASKS if folder is None else Path(folder)
+    with (
+        stored_index(folder, INDEX, "set of masks", FORMAT_VERSION) as index,
+        np.load(folder / "masks.npz") as stored,
+    ):
+        methods = [method for method in TITLES if method in index["methods"]]
+        return MaskModel(
+            MaskSettings(**index["settings"]),
+            torch.from_numpy(stored["probabilities"]),
+            {method: torch.from_numpy(stored[method]) for method in methods},
+            {method: read_model(str(folder / f"{method}.safetensors"), VariationalNet) for method in methods},
+            index["origins"],
+            {key.removeprefix("loss_"): stored[key].tolist() for key in stored if key.startswith("loss_")},
+        )

@@ -1,0 +1,55 @@
+"""Training of the paper's kind of prior: an unconditional diffusion model of three consecutive frames."""
+
+import torch
+
+from workbench.echo.sector import DEPTHS
+from workbench.filters import resize
+from workbench.models.store import read_model
+from workbench.published.denoiser import ZeaUNet
+from workbench.published.dps import cosine_schedule
+from workbench.training.augment import Augmentation
+from workbench.training.corpus import corpus_for
+from workbench.training.fit import fit
+from workbench.training.recipe import Recipe
+from workbench.training.scans import CLIP_FRAMES
+
+_LOWEST_WEIGHTED_SIGNAL = 0.15
+
+
+def train_dps_prior(recipe: Recipe, device: torch.device) -> None:
+    """From scratch, the network is zea's design at a size that a laptop can sample."""
+    corpus = corpus_for(recipe, CLIP_FRAMES)
+    torch.manual_seed(recipe.seed)
+    network = (
+        read_model(recipe.init, ZeaUNet)
+        if recipe.init
+        else ZeaUNet((64, 48), widths=(16, 32, 48, 64), depth=1, embedding=16, frequencies=(0.2, 12.0))
+    )
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    config, (clips, frames, _, beams) = network.config, corpus.frames.shape
+    low, high = config["input_range"]
+
+    def losses() -> dict[str, torch.Tensor]:
+        clip = torch.randint(clips, (recipe.batch,))
+        first, change = (
+            torch.randint(frames - config["frames"] + 1, clip.shape),
+            Augmentation.draw(recipe.batch),
+        )
+        window = [
+            change.images(corpus.frames[clip, first + lag], (DEPTHS // 2, beams))
+            for lag in range(config["frames"])
+        ]
+        clean = low + (high - low) * resize(
+            torch.stack(window, dim=1).to(device), tuple(config["size"]), "area"
+        )
+        signal, noise = (
+            cosine_schedule(torch.rand(recipe.batch), config["signal_rates"])
+            .to(device)
+            .T[..., None, None, None]
+        )
+        eps = torch.randn_like(clean)
+        error = network(signal * clean + noise * eps, noise.flatten().square()) - eps
+        # The clean estimate divides by the signal rate, so errors at high noise cost the most.
+        return {"noise": 10 * (error / signal.clamp(min=_LOWEST_WEIGHTED_SIGNAL)).square().mean()}
+
+    fit(network, losses, recipe)

@@ -1,0 +1,233 @@
+"""Learning a mask together with its network, and training each baseline's network just as long."""
+
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from workbench.device import choose_device
+from workbench.models.store import SHIPPED, read_model
+from workbench.models.variational import PRESETS, VariationalNet
+from workbench.mri.experiment import Experiment
+from workbench.mri.mask_model import MaskModel
+from workbench.mri.mask_settings import BASELINES
+from workbench.mri.patterns import Pattern, strides
+from workbench.training.cine_batches import CineBatches
+from workbench.training.mask_tuning import Tuner, lowest
+
+SHARED = "shared"
+_SHIPPED_NETWORK = str(SHIPPED / "cine-masks" / "shared.safetensors")
+_LEARNING_RATE = {"compact": 5e-3, "paper": 1e-3}
+_LOGIT_TRAVEL = 30.0
+"""How far a logit can move in all: its learning rate is this over the number of steps."""
+_TEMPERATURE = 1.0
+_START_LOGIT = 5.0
+_HARDENING = 1.5
+"""The logits grow by this factor over the joint stage, so that draws end close to one mask."""
+_TUNING_BATCHES = 16
+_DRAWS = 4
+
+
+def gumbel_sample(logits: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    """A Bernoulli mask of 0 and 1, whose gradient is that of its Gumbel-Softmax relaxation."""
+    noisy = logits + torch.rand(logits.shape, generator=generator).logit(1e-7)
+    soft = torch.sigmoid(noisy / _TEMPERATURE)
+    return (noisy > 0) + (soft - soft.detach())
+
+
+class MaskLearner:
+    """Iterate over `learn()` to train.
+
+    Stop whenever it yields: a later call, or `restore`, goes on from there.
+    """
+
+    def __init__(self, experiment: Experiment, baselines: tuple[str, ...] = BASELINES) -> None:
+        self._experiment, self._baselines = experiment, baselines
+        settings = self._settings = experiment.settings
+        self._device, self._budget = choose_device(settings.device), experiment.budget()
+        self._batches = CineBatches(experiment)
+        self._tuning = [self._batches.draw(self._random(0, n), augment=False) for n in range(_TUNING_BATCHES)]
+        self._logits = self._budget.project(torch.zeros(experiment.available.shape)).requires_grad_()
+        self.model = MaskModel(settings, self._logits.detach().sigmoid())
+        self.activity = "Starting"
+        self.mask: torch.Tensor | None = None
+        """The mask that `network` is being trained on; None before the first is drawn."""
+
+        shipped = settings.pretrain is None and settings.network == "compact" and settings.frames > 1
+        self._pretraining = (
+            0 if shipped else settings.steps if settings.pretrain is None else settings.pretrain
+        )
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(settings.seed)
+            fresh = VariationalNet(**PRESETS[settings.network], dynamic=settings.frames > 1)
+        self.network = (read_model(_SHIPPED_NETWORK, VariationalNet) if shipped else fresh).to(self._device)
+        self.shared = deepcopy(self.network)
+        self.model.shared = self.shared if self._pretraining else None
+        groups: list[dict[str, Any]] = [
+            {"params": self.network.parameters()},
+            {"params": [self._logits], "eps": 1e-12},
+        ]
+        self._optimiser = torch.optim.Adam(groups, betas=(0.9, 0.98), foreach=True)
+        self._parts: list[torch.nn.Module | torch.optim.Optimizer] = [
+            self.network,
+            self.shared,
+            self._optimiser,
+        ]
+
+    @property
+    def total_steps(self) -> int:
+        return self._pretraining + self._settings.steps * (1 + len(self._baselines))
+
+    @property
+    def steps_done(self) -> int:
+        return sum(map(len, self.model.losses.values()))
+
+    def _random(self, stream: int, step: int) -> torch.Generator:
+        """A generator for each step, so that every method meets the same examples and resuming is exact."""
+        entropy = np.random.SeedSequence([self._settings.seed, stream, step]).generate_state(1)
+        return torch.Generator().manual_seed(int(entropy[0]))
+
+    def _error(
+        self, network: VariationalNet, batch: tuple[torch.Tensor, ...], mask: torch.Tensor
+    ) -> torch.Tensor:
+        measured, truth = (images.to(self._device) for images in batch)
+        found, truth = map(self._experiment.truthful, (network(measured, mask.to(self._device)), truth))
+        return (found - truth if self._settings.loss == "complex" else found.abs() - truth.abs()).abs()
+
+    def _score(self, network: VariationalNet) -> Callable[[torch.Tensor], float]:
+        """The squared error of a mask on fixed training examples."""
+        measured, truth = map(torch.cat, zip(*self._tuning, strict=True))
+        chunks = list(zip(measured.chunk(4), truth.chunk(4), strict=True))
+
+        @torch.no_grad()
+        def score(mask: torch.Tensor) -> float:
+            return sum(float(self._error(network, chunk, mask).square().mean()) for chunk in chunks)
+
+        return score
+
+    def _train(
+        self, method: str, until: int, steps: int, draw: Callable[[torch.Generator], torch.Tensor]
+    ) -> Iterator[None]:
+        """Go on up to step `until` of a method's `steps`."""
+        losses = self.model.losses.setdefault(method, [])
+        if not losses:
+            self.network.load_state_dict(self.shared.state_dict())
+            self._optimiser.state.clear()
+        for step in range(len(losses), until):
+            generator = self._random(1 if method == SHARED else 2, step)
+            batch, mask = self._batches.draw(generator), draw(generator)
+            loss = self._error(self.network, batch, mask).mean()
+            self._optimiser.zero_grad()
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(self.network.parameters(), 0.05, error_if_nonfinite=True)
+            for_network, for_logits = self._optimiser.param_groups
+            pace = min((step + 1) / 15, 1.0, 1.5 * (1 - step / steps)) * (1.0 if method == SHARED else 0.5)
+            for_network["lr"] = _LEARNING_RATE[self._settings.network] * pace
+            for_logits["lr"] = min(_LOGIT_TRAVEL / steps, 0.3)
+            self._optimiser.step()
+            if mask.requires_grad:
+                self._set_logits(self._logits * _HARDENING ** (1 / until))
+            self.mask = mask.detach() > 0.5
+            losses.append(loss.item())
+            yield
+
+    def _set_logits(self, logits: torch.Tensor) -> None:
+        self._logits.data = self._budget.project(logits.detach())
+        self.model.probabilities = self._logits.detach().sigmoid()
+
+    def _any_mask(self, generator: torch.Generator) -> torch.Tensor:
+        power, stride, skew, interleaved = torch.rand(4, generator=generator).tolist()
+        options = strides(self._settings.frames)[:6]
+        steepest = 0.8 if self._settings.frames > 1 else 3.0
+        pattern = Pattern(
+            steepest * power**2,
+            stride=options[int(stride * len(options))] if interleaved < 0.6 else None,
+            skew=1.0 if skew > 0.5 else max(skew**2, 0.01),
+        )
+        return pattern.draw(self._budget, generator)
+
+    def _tuner(self) -> Tuner:
+        return Tuner(self._budget, self._score(self.shared), self._random(3, 0))
+
+    def _learn_mask(self) -> Iterator[None]:
+        model, steps = self.model, self._settings.steps
+        if "learned" not in model.origins:
+            if self._settings.start == "search":
+                self.activity = "Searching for a starting mask"
+                pattern, mask = yield from self._tuner().start()
+                # A cine's structure is worth keeping; a still's is only its density.
+                density = pattern.probabilities(self._budget).float().logit(0.02)
+                self._set_logits(_START_LOGIT * (2.0 * mask - 1) if len(mask) > 1 else density)
+                model.masks["start"] = mask
+            model.origins["learned"] = {"start": pattern._asdict() if "start" in model.masks else "flat"}
+        self.activity = "Learning the mask"
+        yield from self._train(
+            "learned", steps // 2, steps, lambda random: gumbel_sample(self._logits, random)
+        )
+        if "learned" not in model.masks:
+            self.activity = "Drawing a mask"
+            logits = self._logits.detach()
+            drawn = [("likeliest", self._budget.best(logits))]
+            for draw in range(_DRAWS):
+                noise = torch.rand(logits.shape, generator=self._random(4, draw)).logit(1e-7)
+                drawn.append(("drawn", self._budget.best(logits + noise)))
+            drawn += [("start", model.masks["start"])] if "start" in model.masks else []
+            kept, model.masks["learned"] = yield from lowest(self._score(self.network), drawn)
+            model.origins["learned"]["kept"] = kept
+            model.masks.pop("start", None)
+
+    def learn(self) -> Iterator[None]:
+        """Yields after each step or trial. `model.networks` gains each method as it is finished."""
+        model, steps = self.model, self._settings.steps
+        if self._pretraining and not model.origins:
+            self.activity = "Training on mixed masks"
+            yield from self._train(SHARED, self._pretraining, self._pretraining, self._any_mask)
+            self.shared.load_state_dict(self.network.state_dict())
+        for method in ("learned", *self._baselines):
+            if method in model.networks:
+                continue
+            if method == "learned":
+                yield from self._learn_mask()
+            elif method not in model.masks:
+                self.activity = f"Tuning the {method} baseline"
+                pattern, model.masks[method] = yield from self._tuner().baseline(method)
+                model.origins[method] = pattern and pattern._asdict()
+            self.activity = (
+                "Fine-tuning on the drawn mask" if method == "learned" else f"Training for {method}"
+            )
+            yield from self._train(method, steps, steps, lambda _, method=method: model.masks[method])  # type: ignore[misc]
+            model.networks[method] = deepcopy(self.network).cpu()
+            yield
+
+    def _identity(self) -> dict[str, Any]:
+        fingerprint = round(float(self._experiment.images.abs().double().sum()))
+        return asdict(self._settings) | {"device": None, "data": fingerprint}
+
+    def checkpoint(self, path: Path) -> None:
+        model = self.model
+        state = {
+            "identity": self._identity(),
+            "parts": [part.state_dict() for part in self._parts],
+            "logits": self._logits.detach(),
+            "progress": (model.masks, model.origins, model.losses),
+            "networks": {method: network.state_dict() for method, network in model.networks.items()},
+        }
+        torch.save(state, path)
+
+    def restore(self, path: Path) -> bool:
+        """Go on from a checkpoint. False, with nothing changed, if it is of other settings or scans."""
+        state = torch.load(path, map_location="cpu", weights_only=True)
+        if state["identity"] != self._identity():
+            return False
+        for part, stored in zip(self._parts, state["parts"], strict=True):
+            part.load_state_dict(stored)
+        self._logits.data, self.model.probabilities = state["logits"], state["logits"].sigmoid()
+        self.model.masks, self.model.origins, self.model.losses = state["progress"]
+        for method, stored in state["networks"].items():
+            self.model.networks[method] = deepcopy(self.shared).cpu()
+            self.model.networks[method].load_state_dict(stored)
+        return True

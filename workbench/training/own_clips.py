@@ -1,0 +1,70 @@
+"""A user's own clips and labels, in the form of the simulated corpus."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from rich import print as show
+from rich.markup import escape
+
+from sample_data.echo.probe import BEAMS
+from sample_data.echo.simulator import TISSUE_GRID
+from workbench.datasets import Entry
+from workbench.echo.sector import DEPTHS
+from workbench.errors import InputError
+from workbench.filters import resize
+from workbench.recording import Recording
+
+UNKNOWN_TISSUE = 255
+_USUAL_DEPTH_CM = 15.0
+"""Weighs the length losses of a clip that has no scale. No measurement is ever made with it."""
+_FEWEST_FRAMES = 4
+
+
+def _item(recording: Recording, frames: Sequence[int], landmarks: np.ndarray) -> dict[str, np.ndarray]:
+    images = resize(torch.from_numpy(recording.frames[list(frames)]).float(), (DEPTHS, BEAMS), "area")
+    radii = np.array(recording.sector.radii)
+    scale = recording.cm_per_pixel[0] if recording.cm_per_pixel else _USUAL_DEPTH_CM / np.ptp(radii)
+    return {
+        "frames": images.round().byte().numpy(),
+        "landmarks": np.broadcast_to(landmarks, (len(frames), 4, 2)).astype(np.float32),
+        "tissue": np.full((len(frames), *TISSUE_GRID), UNKNOWN_TISSUE, np.uint8),
+        "extent": np.array([radii * scale, recording.sector.angles], np.float32),
+    }
+
+
+def _stills(entry: Entry, recording: Recording, frames: int) -> list[dict[str, np.ndarray]]:
+    if late := [label.frame for label in entry.labels if label.frame >= recording.frame_count]:
+        raise InputError(
+            f"{entry.path}: is labelled on frame {late[0]}, but has {recording.frame_count} frames"
+        )
+    return [
+        _item(
+            recording,
+            [label.frame] * frames,
+            np.stack(recording.sector.from_pixels(*label.points.T), axis=-1),
+        )
+        for label in entry.labels
+    ]
+
+
+def _stretches(recording: Recording, frames: int) -> list[dict[str, np.ndarray]]:
+    """A short clip is played back and forth to fill one."""
+    count = recording.frame_count
+    order = np.pad(np.arange(count), (0, max(0, frames - count)), "reflect")
+    starts = range(0, len(order) - frames + 1, frames) if count >= _FEWEST_FRAMES else ()
+    return [_item(recording, order[start : start + frames].tolist(), np.full(2, np.nan)) for start in starts]
+
+
+def own_items(entries: Sequence[Entry], frames: int, labelled: bool) -> dict[str, np.ndarray]:
+    """The fields of a `Corpus`: each labelled frame, or else every stretch of `frames` frames."""
+    items = []
+    for entry in (entry for entry in entries if entry.labels or entry.problem or not labelled):
+        try:
+            recording = entry.read()
+            items += _stills(entry, recording, frames) if labelled else _stretches(recording, frames)
+        except InputError as error:
+            show(escape(f"Skipped {error}"))
+    if not items:
+        raise InputError("there are no usable " + ("labelled frames; give --labels" if labelled else "clips"))
+    return {name: np.stack([item[name] for item in items]) for name in items[0]}
