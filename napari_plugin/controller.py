@@ -1,5 +1,6 @@
 """Keeps the viewer, the panel and the plots in step with one source and its run."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +9,7 @@ from napari.layers import Layer
 
 from napari_plugin.editors import CaliperEditor, Editor, RegionEditor
 from napari_plugin.forms import report
-from napari_plugin.layers import SOURCE_KEY, scan_layer
+from napari_plugin.layers import SCAN_NAME, SOURCE_KEY, scan_layer
 from napari_plugin.navigation import Navigator
 from napari_plugin.overlays import Overlays
 from napari_plugin.panel import Panel
@@ -38,6 +39,8 @@ class Controller:
         self.failure: Exception | None = None
         """What ended the last scan, if it failed."""
         self.play_when_scanned = False
+        self.on_clear: Callable[[], None] = lambda: None
+        """Removes the layers that others drew for the last source."""
         panel.status.value = _WELCOME
         viewer.dims.events.current_step.connect(self._show_frame)
 
@@ -47,6 +50,7 @@ class Controller:
         return self._scanner is not None
 
     def open(self, source: Source, settings: Settings | None = None) -> None:
+        self._clear_layers()
         self._viewer.add_layer(Layer.create(*scan_layer(source)))
         self.poll()
         if settings:
@@ -107,7 +111,7 @@ class Controller:
 
     def show_slice(self) -> None:
         settings, source = self._panel.settings, self.source
-        if source and isinstance(source.recording, KSpace) and settings.slice != source.slice:
+        if source and isinstance(source.recording, KSpace) and settings.slice not in (None, source.slice):
             self.open(replace(source, saved=None, slice=settings.slice), settings)
 
     def view_state(self) -> dict[str, Any]:
@@ -196,6 +200,16 @@ class Controller:
             task=Settings.task if settings.calipers else settings.task, calipers=None, region=None
         )
 
+    def _clear_layers(self) -> None:
+        """The last source's go before the next one's come, since napari cannot show both in their units."""
+        self.on_clear()
+        self._drop_editor()
+        if self.overlays:
+            self.overlays.remove()
+        self.overlays = None
+        if self.scan_layer in self._viewer.layers:
+            self._viewer.layers.remove(self.scan_layer)
+
     def _retire(self) -> None:
         """End the scan, and keep its frames among the earlier runs."""
         if self._scanner:
@@ -212,9 +226,8 @@ class Controller:
             self.scan_layer = self.source = None
             self._panel.status.value = _WELCOME
             return
-        if self.scan_layer in self._viewer.layers:
-            self._viewer.layers.remove(self.scan_layer)
-        self._drop_editor()
+        self._clear_layers()
+        layer.name = SCAN_NAME if layer.name.startswith(f"{SCAN_NAME} [") else layer.name
         source: Source = layer.metadata[SOURCE_KEY]
         same_kind = self.run is None or isinstance(self.run.recording, type(source.recording))
         self.scan_layer, self.source = layer, source

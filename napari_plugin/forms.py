@@ -83,8 +83,7 @@ def _control(field: Field) -> ValueWidget:
         return CheckBox(text=" ") if kind is bool else LineEdit()
     lowest = limits["min"] if _blank(field) is None else _blank(field)
     control = (SpinBox if kind is int else FloatSpinBox)(value=lowest, min=lowest, max=limits["max"])
-    if _blank(field) is not None:
-        control.native.setSpecialValueText("automatic" if kind is int else "off")
+
     return control
 
 
@@ -105,7 +104,8 @@ class Form(Generic[Values]):
         for name, label in labels.items():
             control = self._special[name] if name in self._special else _control(self._fields[name])
             control.label, control.tooltip = label, self._fields[name].metadata["help"]
-            control.min_height, control.max_width = 22, 150
+            control.min_height, control.min_width = 22, 110
+            control.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
             control.changed.connect(lambda _, name=name: self._edited(name))
             self.controls[name] = control
         self.show(self.values)

@@ -11,7 +11,7 @@ from napari.utils.theme import get_theme
 
 from napari_plugin.source import Source
 
-SOURCE_KEY = "linewise"
+SOURCE_KEY, SCAN_NAME = "linewise", "Full scan"
 SALIENCY_COLOURS = ((0.8, 0.2, 0.6, 0.0), (0.9, 0.3, 0.55, 0.55), (1.0, 0.95, 0.4, 0.9))
 _PANES_ACROSS = 3
 
@@ -52,7 +52,7 @@ def scan_layer(source: Source) -> tuple[Frames, dict[str, Any], str]:
     """The fully sampled frames, as napari layer data that carries its source."""
     data = Frames((source.recording.frame_count, *source.pictures.shape), lru_cache(1)(source.pictures.full))
     options = {
-        "name": "Full scan",
+        "name": SCAN_NAME,
         "contrast_limits": (0, 255),
         "rgb": False,
         "metadata": {SOURCE_KEY: source},

@@ -23,7 +23,7 @@ _MORE = {
     "band": "Band",
     "online_prior": "Online patient prior",
     "calibration_frames": "Calibration frames",
-    "target_uncertainty": "Target band (%)",
+    "target_uncertainty": "Target band, % (0: off)",
     "force": "Force lines",
     "forbid": "Forbid lines",
     "slice": "Slice",
@@ -62,7 +62,7 @@ class Panel(QWidget):
         self.earlier = button("◂ ED/ES", "The previous end-diastole or end-systole (comma).")
         self.later = button("ED/ES ▸", "The next end-diastole or end-systole (full stop).")
         self.sample = SpinBox(min=0, max=64, tooltip="Which posterior sample to show ([ and ]).")
-        self.sample.native.setSpecialValueText("all")
+
         self.place = button(
             "Place calipers", "Drag the calipers or the region on the full scan, then press Run."
         )
@@ -77,7 +77,7 @@ class Panel(QWidget):
             row(self.run, self.pause, self.step, self.stop),
             row(self.rerun, self.pin),
             row(self.earlier, self.play, self.later),
-            row(Label(value="Sample shown"), self.sample),
+            row(Label(value="Sample shown (0: all)"), self.sample),
             row(self.place, self.sector, self.calibrate),
             self.reading,
             legend("Saliency: low to high", [(0, 0, 0), *SALIENCY_COLOURS[1:]]),

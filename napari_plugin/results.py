@@ -49,6 +49,7 @@ class Results(QTabWidget):
             plot.use_ink(colour)
 
     def start(self, run: Run) -> None:
+        self._run = None
         for tab in (self.trace, self.m_mode, self.lines):
             tab.start(run)
         self.setTabVisible(self.indexOf(self.table), run.measures_lengths)

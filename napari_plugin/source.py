@@ -20,6 +20,11 @@ class Source:
     options: InputOptions = field(default_factory=InputOptions)
     saved: Run | None = None
     slice: int | None = None
+    """Of an MRI scan; the middle one if left out."""
+
+    def __post_init__(self) -> None:
+        if self.slice is None and isinstance(self.recording, KSpace):
+            object.__setattr__(self, "slice", len(self.recording.images) // 2)
 
     @cached_property
     def pictures(self) -> Pictures:

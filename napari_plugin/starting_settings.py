@@ -22,7 +22,7 @@ def without_foreign_code(stored: Settings, own: Settings) -> Settings:
 def starting_settings(source: Source, current: Settings, same_kind: bool) -> Settings:
     """A saved run's own; or the `current` ones, less what belonged to the last input."""
     if source.saved:
-        return without_foreign_code(source.saved.settings_until(), current)
+        return replace(without_foreign_code(source.saved.settings_until(), current), slice=source.slice)
     if isinstance(source.recording, KSpace):
         lines = min(
             round(_USUAL_RATE * source.recording.line_count), source.recording.available.sum(axis=1).min()

@@ -84,6 +84,7 @@ class Workbench(QScrollArea):
             (panel.command, files.copy_command),
         ):
             control.clicked.connect(action)
+        controller.on_clear = self.masks.clear
         panel.sample.changed.connect(controller.redraw)
         panel.form.on_change = lambda _: controller.show_slice()
         panel.tabs.currentChanged.connect(lambda _: controller.follow_tab())

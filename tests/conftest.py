@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -6,9 +7,11 @@ import pytest
 from hypothesis import settings
 from scipy.ndimage import map_coordinates
 
+from sample_data.cine import simulate_cine
 from sample_data.echo import simulate
 from tests.io.writers import burn, region, text_mask, write_dicom
 from workbench import measure
+from workbench.cli import main
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -46,3 +49,27 @@ def clip_file(clip, tmp_path_factory):
 
 def on_screen(frame, recording):
     return map_coordinates(frame, recording.sector.from_pixels(*np.indices(recording.shape)), order=1)
+
+
+@pytest.fixture
+def linewise(monkeypatch, capsys):
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["linewise", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit_info:
+            main()
+        return exit_info.value.code, *capsys.readouterr()
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def cine():
+    """Small, so that networks train on it in moments: two slices of 8 frames of 24 x 24."""
+    return simulate_cine(1, frames=8, size=24, slices=2)
+
+
+@pytest.fixture(scope="session")
+def cine_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("cines") / "Doe Jane.npz"
+    np.savez(path, cine=np.abs(simulate_cine(2, frames=20, size=80, slices=1).images))
+    return path

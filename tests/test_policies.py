@@ -3,18 +3,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from workbench import InputError, Settings
-from workbench.policies import POLICY_BY_NAME, Evidence
+from workbench import InputError, Settings, policies
+from workbench.policies import Evidence
 from workbench.selection import greedy_window
-from workbench.settings import POLICIES
+from workbench.settings import POLICIES, format_lines, parse_lines
 
 FLAT, NEVER = np.ones(256), np.full(256, np.inf)
 
 
-def choose(saliency=FLAT, variance=FLAT, age=NEVER, frame=1, **settings):
+def choose(saliency=FLAT, variance=FLAT, age=NEVER, frame=1, available=FLAT > 0, **settings):
     chosen = Settings(**settings)
     evidence = Evidence(frame, saliency, variance, age)
-    return POLICY_BY_NAME[chosen.policy](evidence, chosen, np.random.default_rng(frame)).lines
+    return policies.choose(evidence, available, chosen, np.random.default_rng(frame)).lines
 
 
 def peak(line):
@@ -66,7 +66,10 @@ def test_equispaced_covers_the_sector_and_fixed_stays():
     "bad",
     [
         {"lines": 0},
-        {"lines": 257},
+        {"lines": 5000},
+        {"force": "3-1"},
+        {"changes": '{"2": {"seed": 1}}'},
+        {"target": "aorta"},
         {"samples": 0},
         {"policy": "best"},
         {"spread": np.nan},
@@ -76,3 +79,34 @@ def test_equispaced_covers_the_sector_and_fixed_stays():
 def test_bad_settings_are_named(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         Settings(**bad)
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+def test_forced_lines_are_taken_and_forbidden_or_missing_ones_never(policy):
+    lines = choose(
+        peak(50),
+        peak(50),
+        available=np.arange(256) < 200,
+        policy=policy,
+        lines=30,
+        force="7-8",
+        forbid="40-120",
+    )
+    assert len(set(lines)) == 30
+    assert {7, 8} <= set(lines) <= {*range(40), *range(121, 200)}
+
+
+@pytest.mark.parametrize(("bad", "cause"), [({"lines": 257}, "256"), ({"force": "256"}, "last is 255")])
+def test_lines_that_the_scan_lacks_are_refused(bad, cause):
+    with pytest.raises(InputError, match=cause):
+        choose(**bad)
+
+
+@given(st.sets(st.integers(0, 40)))
+def test_lists_of_lines_survive_being_text(lines):
+    assert parse_lines(format_lines(lines)) == sorted(lines)
+
+
+def test_the_paper_spacing_is_narrower_than_ours():
+    hill = np.exp(-0.5 * ((np.arange(256) - 100) / 15) ** 2)
+    assert np.ptp(choose(hill, selection="paper")) < 15 < np.ptp(choose(hill))

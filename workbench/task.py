@@ -46,7 +46,8 @@ def read_with_saliency(
     """
     weights = torch.zeros_like(posterior.variance)
     with torch.enable_grad():
-        samples = posterior.samples.detach().requires_grad_()
+        # A view, because torch's operation counter cannot follow a gradient to a leaf.
+        samples = posterior.samples.detach().requires_grad_()[:]
         reading = task(samples)
         for target in range(reading.each.shape[1]) if targets is None else targets:
             (gradients,) = torch.autograd.grad(reading.each[:, target].sum(), samples, retain_graph=True)

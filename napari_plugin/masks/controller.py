@@ -112,13 +112,13 @@ class MaskController:
         if self.panes and self.panes.grid == (view.reference.shape, view.lines):
             self.panes.show(view)
         elif self._source:
-            self._clear()
+            self.clear()
             self.panes = MaskPanes(self._viewer, self._source, view)
             self._viewer.reset_view()
         self.view = view
         self._controls.reading.value = f"{view.title}: error {view.error:.2%}"
 
-    def _clear(self) -> None:
+    def clear(self) -> None:
         if self.panes:
             self.panes.remove()
         self.panes = None
@@ -214,7 +214,7 @@ class MaskController:
         """`source` is None unless masks are on show."""
         if source is not self._source:
             self._source, self.view = source, None
-            self._clear()
+            self.clear()
             self.refresh()
             self._results.setCurrentWidget(self._results.losses if source else self._results.trace)
             if source and self.training and self.training.subject.scan is not source.recording:

@@ -42,6 +42,6 @@ class MaskPanel:
             row(self.save, self.export),
             self.reading,
             legend("Probability: 0 to 1", "viridis"),
-            legend("Error: 0 to 10% of white", "magma"),
+            legend("Error: 0 to 5% of white", "magma"),
         )
         self.form.controls["noise"].step = 0.01  # type: ignore[attr-defined]

@@ -17,7 +17,7 @@ _STYLES = {
     "Drawn mask": ("gray", 1),
     "Reference": ("gray", 1),
     "Reconstruction": ("gray", 1),
-    "Reconstruction error": ("magma", 0.1),
+    "Reconstruction error": ("magma", 0.05),
 }
 
 
@@ -38,10 +38,11 @@ class MaskPanes(Panes):
             self.own[name] = viewer.add_image(
                 picture, name=name, colormap=colormap, contrast_limits=(0, peak), rgb=False, **place
             )
-        axes = " (ky by frame)" if view.lines and len(view.reference) > 1 else ""
+        axes = ", ky x t" if view.lines and len(view.reference) > 1 else ""
         self.add_titles(
             ["k-space", f"Probabilities{axes}", f"Mask{axes}", "Reference", "Reconstruction", "Error"]
         )
+        viewer.layers.selection.active = self.own["Reconstruction"]
 
     @staticmethod
     def _pictures(view: "MaskView") -> dict[str, np.ndarray]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 from qtpy.QtWidgets import QHBoxLayout, QWidget
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import median_filter
 
 # isort: split
 import pyqtgraph as pg
@@ -20,16 +20,16 @@ class LossTab(QWidget):
         super().__init__()
         self.plot, self.table = (
             Plot(),
-            TickTable("Means over the slices of this scan. Press Compare to fill it."),
+            TickTable("Means over the slices of this scan. "),
         )
-        self.plot.setLabels(left="L1 loss, smoothed", bottom="Step")
-        self.plot.addLegend(offset=(-5, 1), colCount=2, verSpacing=-8, labelTextSize="7pt")
-        names = {"shared": "Mixed masks"} | TITLES
+        self.plot.setLabels(left="L1 loss", bottom="Step")
+        self.plot.addLegend(offset=(-1, 1), colCount=4, verSpacing=-8, horSpacing=0, labelTextSize="7pt")
+
         self.curves = {
-            method: self.plot.plot(name=title, pen=pg.mkPen(colour, width=1.5))
-            for (method, title), colour in zip(names.items(), SERIES_COLOURS[::-1], strict=True)
+            method: self.plot.plot(name=method.replace("_", " "), pen=pg.mkPen(colour, width=1.5))
+            for method, colour in zip((*TITLES, "shared"), SERIES_COLOURS, strict=True)
         }
-        self.plot.setLogMode(y=True)
+        self.table.hide()
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self.plot, 6)
@@ -39,8 +39,11 @@ class LossTab(QWidget):
         for method, curve in self.curves.items():
             values = np.array(losses.get(method, []))
             every = len(values) // _MOST_POINTS + 1
-            smooth = uniform_filter1d(values, 15 * every) if len(values) else values
+            smooth = median_filter(values, 25 * every) if len(values) else values
             curve.setData(np.arange(0, len(values), every), smooth[::every])
+        # A far worse mask would flatten the others, and the legend takes the top.
+        levels = [np.median(values) for values in list(losses.values()) if values]
+        self.plot.setYRange(0, 3 * min(levels, default=1), padding=0)
 
     def show_scores(self, scores: dict[str, dict[str, float]]) -> None:
         rows = [
@@ -48,3 +51,4 @@ class LossTab(QWidget):
             for name, error in scores.get("error", {}).items()
         ]
         self.table.fill(["Mask", "NRMSE", "PSNR (dB)", "SSIM"], rows)
+        self.table.setVisible(bool(rows))

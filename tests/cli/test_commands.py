@@ -8,18 +8,6 @@ from pydicom import uid
 
 from tests.io.writers import fan_clip, write_dicom, write_gif
 from workbench import load_run, loop, measure
-from workbench.cli import main
-
-
-@pytest.fixture
-def linewise(monkeypatch, capsys):
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["linewise", *map(str, arguments)])
-        with pytest.raises(SystemExit) as exit_info:
-            main()
-        return exit_info.value.code, *capsys.readouterr()
-
-    return call
 
 
 def test_info_describes_a_clip(linewise, clip, clip_file):
@@ -91,7 +79,19 @@ def test_ctrl_c_saves_the_finished_frames(linewise, clip_file, tmp_path, monkeyp
 
 
 def test_the_loop_runs_on_a_server_without_readers_plots_or_qt():
-    blocked = ["av", "pydicom", "matplotlib", "napari", "qtpy", "magicgui", "pyqtgraph"]
+    blocked = [
+        "av",
+        "pydicom",
+        "matplotlib",
+        "napari",
+        "qtpy",
+        "magicgui",
+        "pyqtgraph",
+        "h5py",
+        "charset_normalizer",
+        "distributed",
+        "nibabel",
+    ]
     script = f"""
 import sys
 sys.modules.update(dict.fromkeys({blocked}))
@@ -99,7 +99,17 @@ import workbench.training.prior, workbench.training.landmarks
 from workbench.cli import main
 main()"""
     result = subprocess.run(
-        [sys.executable, "-c", script, "bench", "--frames", "2"], capture_output=True, text=True
+        [
+            sys.executable,
+            "-c",
+            script,
+            "bench",
+            "--frames=2",
+            "--no-large",
+            "--only=reading,loop,exports,kspace",
+        ],
+        capture_output=True,
+        text=True,
     )
     assert result.returncode == 0, result.stderr
-    assert "| frames | 2 |" in result.stdout
+    assert "| loop, a frame | API | 2 frames |" in result.stdout

@@ -1,7 +1,9 @@
 import csv
 import errno
 import json
+import shutil
 from dataclasses import fields, replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -92,3 +94,30 @@ def test_a_damaged_run_is_refused_with_the_cause(run, tmp_path, name, content, c
         (tmp_path / name).write_text(content)
     with pytest.raises(InputError, match=cause):
         load_run(tmp_path)
+
+
+def test_a_run_of_format_1_opens_whole_and_saves_again(tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored" / "run_format_1.zip", tmp_path / "old")
+    stored, run = json.loads((tmp_path / "old" / "summary.json").read_text()), load_run(tmp_path / "old")
+    assert stored.pop("format_version") == 1
+    now = summarise(run)
+    assert stored.pop("settings").items() <= now["settings"].items()
+    assert stored.items() <= now.items()
+    with np.load(tmp_path / "old" / "steps.npz") as steps:
+        for name in set(steps) - {"settings"}:
+            np.testing.assert_array_equal([getattr(step, name) for step in run.steps], steps[name])
+    save_run(run, tmp_path / "new")
+    np.testing.assert_array_equal(load_run(tmp_path / "new").beliefs[1].samples, run.beliefs[1].samples)
+
+
+def test_a_kspace_run_reopens_with_its_own_slice(cine, tmp_path):
+    run = measure(cine, slice=0, region="4,4 15,15")
+    save_run(run, tmp_path)
+    again = load_run(tmp_path)
+    assert summarise(again) == summarise(run)
+    np.testing.assert_array_equal(again.recording.cine(0), cine.images[0])
+    np.testing.assert_array_equal(again.beliefs[5].mean, run.beliefs[5].mean)
+    rows = list(csv.DictReader((tmp_path / "trace.csv").read_text().splitlines()))
+    assert float(rows[5]["value_reference"]) == pytest.approx(
+        np.abs(cine.images[0, 5, 4:16, 4:16]).mean(), rel=1e-4
+    )

@@ -59,9 +59,9 @@ def test_unusable_model_files_are_refused_with_the_cause(tmp_path):
 
 
 def test_shipped_models_have_cards_and_fit_in_20_megabytes():
-    models = list(SHIPPED.glob("*.safetensors"))
-    assert [path.with_suffix(".md").is_file() for path in models] == [True, True]
-    assert sum(path.stat().st_size for path in models) < 20e6
+    models = [path for path in SHIPPED.iterdir() if path.suffix != ".md"]
+    assert [path.with_suffix(".md").is_file() for path in models] == [True] * 4
+    assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) < 20e6
 
 
 @pytest.mark.parametrize("calipers", [False, True])

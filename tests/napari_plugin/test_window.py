@@ -16,52 +16,16 @@ from qtpy.QtGui import QDragEnterEvent, QDropEvent
 from qtpy.QtWidgets import QApplication
 
 from napari_plugin.drops import DropFilter
-from napari_plugin.launch import replay_when_scanned
 from tests.io.writers import fan_clip, write_gif
-from workbench import load_run, loop, measure, save_run
+from workbench import Settings, load_run, loop, measure, save_run
 from workbench.io import VIDEO_SUFFIXES
 
 WAIT_MS = 90_000
 
 
-@pytest.fixture
-def viewer(make_napari_viewer, npe2pm):
-    npe2pm.register(PluginManifest.from_distribution("napari-linewise"))
-    return make_napari_viewer(show=True)
-
-
-@pytest.fixture
-def bench(viewer):
-    _, workbench = viewer.window.add_plugin_dock_widget("napari-linewise", "Workbench")
-    yield workbench
-    workbench.controller.close()
-
-
-@pytest.fixture
-def loaded(viewer, bench, clip_file, qtbot):
-    viewer.open(clip_file, plugin="napari-linewise")
-    qtbot.waitUntil(lambda: bench.controller.source is not None)
-    return bench
-
-
-@pytest.fixture
-def settle(qtbot):
-    return lambda bench: qtbot.waitUntil(lambda: not bench.busy, timeout=WAIT_MS)
-
-
-@pytest.fixture
-def step_to(qtbot):
-    def step(bench, frames):
-        for _ in range(frames - len(bench.controller.run.steps)):
-            bench.panel.step.native.click()
-        qtbot.waitUntil(lambda: bench.panel.status.value.startswith(f"Scanned {frames} "), timeout=WAIT_MS)
-
-    return step
-
-
 def test_every_manifest_command_imports():
     commands = PluginManifest.from_distribution("napari-linewise").contributions.commands
-    assert [callable(import_python_name(command.python_name)) for command in commands] == [True] * 3
+    assert [callable(import_python_name(command.python_name)) for command in commands] == [True] * 4
 
 
 @pytest.mark.parametrize(
@@ -93,7 +57,7 @@ def test_the_sample_in_the_file_menu_opens_the_workbench(viewer, qtbot):
 
 
 def test_the_window_agrees_with_the_api_and_shows_every_overlay(viewer, loaded, clip_file, settle):
-    loaded.panel.form.lines.value, loaded.panel.form.seed.value = 7, 3
+    loaded.panel.form.controls["lines"].value, loaded.panel.form.controls["seed"].value = 7, 3
     loaded.panel.run.native.click()
     settle(loaded)
     expected = measure(clip_file, lines=7, seed=3).trace()
@@ -104,7 +68,7 @@ def test_the_window_agrees_with_the_api_and_shows_every_overlay(viewer, loaded, 
     band = loaded.results.trace.band.path().boundingRect()
     assert band.top() == pytest.approx(np.nanmin(expected.trusted(expected.low)), abs=0.01)
 
-    assert loaded.controller.frame == 11
+    assert loaded.controller.navigator.frame == 11
     for name in ("Full scan", "Posterior samples", "Posterior mean", "Uncertainty", "Saliency"):
         assert viewer.layers[name].data[11].max() > 0.2 * viewer.layers[name].contrast_limits[1]
     assert len(viewer.layers["Chosen lines"].data) == 7
@@ -120,7 +84,7 @@ def test_the_window_agrees_with_the_api_and_shows_every_overlay(viewer, loaded, 
 
 def test_step_pause_tune_and_stop(loaded, qtbot, settle, step_to):
     step_to(loaded, 2)
-    loaded.panel.form.lines.value = 9
+    loaded.panel.form.controls["lines"].value = 9
     loaded.panel.run.native.click()
     loaded.controller.pause()
     qtbot.wait(700)
@@ -189,7 +153,7 @@ def test_a_bad_file_is_a_notification_and_loses_nothing(
 def test_save_and_reopen(viewer, loaded, tmp_path, settle, step_to, qtbot):
     step_to(loaded, 3)
     loaded.controller.stop()
-    loaded.save(tmp_path)
+    loaded.files.save(tmp_path)
     settle(loaded)
     before, count = viewer.layers["Posterior mean"].data[2], len(viewer.layers)
     viewer.open(tmp_path, plugin="napari-linewise")
@@ -200,7 +164,7 @@ def test_save_and_reopen(viewer, loaded, tmp_path, settle, step_to, qtbot):
 
 def test_dragged_calipers_are_tracked(viewer, loaded, settle, step_to):
     step_to(loaded, 3)
-    loaded.panel.calipers.native.click()
+    loaded.panel.place.native.click()
     points = viewer.layers["Your calipers"]
     points.data = points.data[1:3] + np.array([[0, 0], [9, 0]])
     placed = np.hypot(*np.diff(points.data, axis=0)[0] * points.scale)
@@ -209,7 +173,7 @@ def test_dragged_calipers_are_tracked(viewer, loaded, settle, step_to):
     run = loaded.controller.run
     assert (len(run.steps), run.lines[2].sum()) == (12, 256)
     assert run.steps[2].estimate[0] == pytest.approx(placed, rel=0.02)
-    loaded.panel.calipers.native.click()
+    loaded.panel.place.native.click()
     assert loaded.panel.settings.task == "lvid"
 
 
@@ -218,8 +182,8 @@ def test_a_line_on_the_depth_marks_gives_a_scale(bench, tmp_path, settle, qtbot)
     settle(bench)
     bench.panel.calibrate.native.click()
     settle(bench)
-    bench.calibration.length.setValue(4.5)
-    bench.calibration.accept()
+    bench.files.dialog.length.setValue(4.5)
+    bench.files.dialog.accept()
     settle(bench)
     assert bench.controller.run.recording.cm_per_pixel == pytest.approx((4.5 / 90, 4.5 / 90))
     assert bench.panel.reading.value.startswith("Unreliable")
@@ -227,11 +191,53 @@ def test_a_line_on_the_depth_marks_gives_a_scale(bench, tmp_path, settle, qtbot)
     assert "Place calipers" in bench.panel.status.value
 
 
-def test_the_sample_plays_on_after_its_scan(loaded, qtbot, settle):
-    loaded.controller.start()
-    replay_when_scanned(loaded)
+def test_opening_another_file_during_a_run_keeps_the_finished_frames(loaded, cine_file, settle, step_to):
+    step_to(loaded, 2)
+    loaded.open(cine_file)
     settle(loaded)
-    qtbot.waitUntil(lambda: 0 < loaded.controller.frame < 11, timeout=WAIT_MS)
+    assert (loaded.panel.shows_masks, loaded.masks.view.title) == (True, "Learned")
+    loaded.results.runs.table.cellDoubleClicked.emit(0, 0)
+    settle(loaded)
+    assert (len(loaded.controller.run.steps), loaded.panel.reading.value[:4]) == (2, "LVID")
+    assert loaded.masks.panes is None
+
+
+def test_an_ambiguous_file_asks_how_to_read_it(bench, cine, tmp_path, settle):
+    np.save(tmp_path / "bytes.npy", np.abs(cine.images[0, 0] / 5).astype(np.uint8))
+    bench.open(tmp_path / "bytes.npy")
+    settle(bench)
+    assert bench.files.dialog.comboBoxItems() == ["kspace", "echo"]
+    bench.files.dialog.accept()
+    settle(bench)
+    assert bench.controller.run.lines.shape == (1, 24)
+
+
+def test_a_reopened_run_does_not_bring_its_code_along(bench, clip, tmp_path, settle):
+    (code := tmp_path / "mine.py").write_text("def mean(images): return images.mean(dim=(1, 2))")
+    save_run(measure(clip.recording, frames=1, task=f"{code}:mean"), tmp_path / "run")
+    bench.open(tmp_path / "run")
+    settle(bench)
+    assert (bench.panel.reading.value[:4], bench.panel.settings.task) == ("mean", "lvid")
+
+
+def test_the_paper_preset_and_bad_text_in_the_panel(bench):
+    bench.panel.preset.value = "paper"
+    assert bench.panel.settings == Settings.of("paper")
+    bench.panel.form.controls["sampler"].value = "fast"
+    assert (bench.panel.settings.prior, bench.panel.settings.steps) == ("plax-prior", 2)
+    bench.panel.form.controls["force"].value = "3-"
+    assert (bench.panel.settings.force, "numbers and ranges" in bench.panel.form.problem.value) == ("", True)
+
+
+def test_closing_the_dock_during_a_run_takes_its_plots_along(viewer, clip_file, qtbot):
+    _, workbench = viewer.window.add_plugin_dock_widget("napari-linewise", "Workbench")
+    workbench.open(clip_file)
+    qtbot.waitUntil(
+        lambda: bool(workbench.controller.run and workbench.controller.run.steps), timeout=WAIT_MS
+    )
+    workbench.deleteLater()
+    qtbot.waitUntil(lambda: "Linewise results" not in viewer.window.dock_widgets)
+    assert "linewise-work" not in [thread.name for thread in threading.enumerate()]
 
 
 def python(script, *arguments, **options):
@@ -253,14 +259,16 @@ def test_view_saves_a_screenshot_of_a_saved_run(finished_run, tmp_path):
 
 def test_closing_the_window_during_a_run_ends_the_process():
     script = """
-import napari, napari_plugin.launch as launch
+import napari, napari_plugin.cli as cli
 from qtpy.QtCore import QTimer
-def close_when_scanning(workbench):
+def close_when_scanning():
+    viewer = napari.current_viewer()
+    workbench = viewer.window.add_plugin_dock_widget("napari-linewise", "Workbench")[1]
     timer = QTimer(workbench)
-    close = lambda: (print("closing"), napari.current_viewer().close())
-    timer.timeout.connect(lambda: workbench.controller.run.steps and close())
+    timer.timeout.connect(lambda: workbench.controller.run.steps and (print("closing"), viewer.close()))
     timer.start(20)
-launch.replay_when_scanned = close_when_scanning
+    napari.run()
+cli.event_loop = close_when_scanning
 """
     result = python(script + MAIN)
     assert (result.returncode, result.stdout.strip()) == (0, "closing"), result.stderr

@@ -1,16 +1,26 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
 
-from workbench import measure
+from workbench import InputError, measure
+from workbench.datasets import list_clips
 from workbench.models.landmark_net import LandmarkNet
 from workbench.models.store import read_model
+from workbench.published.denoiser import ZeaUNet
 from workbench.training import corpus
 from workbench.training.augment import Augmentation
-from workbench.training.fit import Recipe, fit
+from workbench.training.dps_prior import train_dps_prior
+from workbench.training.fit import fit
 from workbench.training.landmarks import train_landmarks
 from workbench.training.losses import to_cm
+from workbench.training.own_clips import own_items
 from workbench.training.prior import train_prior
+from workbench.training.recipe import Recipe
+
+CPU = torch.device("cpu")
 
 
 def test_augmentation_moves_points_with_the_image():
@@ -49,7 +59,7 @@ def test_fitting_lowers_the_loss_and_resumes(tmp_path):
             values.append(loss.item())
             return {"view": loss}
 
-        fit(network, losses, Recipe(tmp_path / "m.safetensors", tmp_path, steps, 1, learning_rate=0.05))
+        fit(network, losses, Recipe(out=tmp_path / "m.safetensors", steps=steps, learning_rate=0.05))
 
     fit_until(40)
     fit_until(43)
@@ -63,12 +73,88 @@ def test_training_writes_a_model_that_a_run_can_use(role, clip, finished_run, tm
     out = tmp_path / "mine.safetensors"
     if role == "task":
         train_landmarks(
-            Recipe(out, tmp_path, steps=2, clips=4, batch=4, init="plax-landmarks"), prior="plax-prior"
+            Recipe(out=out, corpus=tmp_path, steps=2, clips=4, batch=4, init="plax-landmarks"),
+            CPU,
+            prior="plax-prior",
         )
         assert read_model(str(out), LandmarkNet).config == read_model("plax-landmarks", LandmarkNet).config
     else:
-        train_prior(Recipe(out, tmp_path, steps=2, clips=1, batch=2), task="plax-landmarks")
+        train_prior(Recipe(out=out, corpus=tmp_path, steps=2, clips=1, batch=2), CPU, task="plax-landmarks")
     run = measure(clip.recording, frames=2, **{role: str(out)})
     assert run.models[role] != finished_run.models[role]
     assert np.isfinite(run.steps[1].estimate).all()
     assert run.steps[1].estimate[0] != finished_run.steps[1].estimate[0]
+
+
+@pytest.fixture
+def labels(clip, clip_file, tmp_path):
+    names = [
+        f"{point}_{axis}"
+        for point in ("septum_rv", "septum_lv", "wall_lv", "wall_outer")
+        for axis in ("row", "column")
+    ]
+    rows = [["clip", "frame", *names]] + [
+        [
+            clip_file.name,
+            frame,
+            *np.transpose(clip.recording.sector.to_pixels(*clip.landmarks[frame].T)).ravel(),
+        ]
+        for frame in (0, 9)
+    ]
+    (path := tmp_path / "labels.csv").write_text("\n".join(",".join(map(str, row)) for row in rows), "utf-8")
+    return path
+
+
+def test_own_labels_land_where_they_were_placed(clip, clip_file, labels):
+    items = own_items(list_clips(clip_file.parent, labels=labels), 2, labelled=True)
+    found = to_cm(torch.from_numpy(items["landmarks"][:, 0]), torch.from_numpy(items["extent"]))
+    true = 0.03 * np.stack(
+        clip.recording.sector.to_plane(*np.moveaxis(clip.landmarks[[0, 9]], -1, 0)), axis=-1
+    )
+    np.testing.assert_allclose(found.diff(dim=1), np.diff(true, axis=1), atol=0.01)
+
+
+def test_a_dps_prior_trains_on_own_clips_and_replaces_no_model_unasked(clip_file, tmp_path):
+    recipe = Recipe(out=tmp_path / "mine.safetensors", steps=2, clips=0, batch=2, data=clip_file.parent)
+    train_dps_prior(recipe, CPU)
+    assert read_model(str(recipe.out), ZeaUNet).head.weight.any()
+    recipe.out.with_suffix(".checkpoint").unlink()
+    with pytest.raises(InputError, match="already exists"):
+        train_dps_prior(recipe, CPU)
+
+
+def test_two_processes_under_torchrun_see_other_examples_and_end_with_one_model(clip_file, labels, tmp_path):
+    (script := tmp_path / "train.py").write_text(f"""
+import os, torch
+from workbench.cli import main
+from workbench.training import landmarks
+def fit(network, losses, recipe, fit=landmarks.fit):
+    fit(network, losses, recipe)
+    state = [network.maps.weight, network.stem.norm.running_mean]
+    torch.save(state, {str(tmp_path)!r} + "/" + os.environ["RANK"])
+landmarks.fit = fit
+main()""")
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
+    options = [
+        "--data",
+        clip_file.parent,
+        "--labels",
+        labels,
+        "--clips=0",
+        "--steps=3",
+        "--batch=2",
+        "--device=cpu",
+    ]
+    command = ["train", "landmarks", "--out", tmp_path / "m.safetensors", "--init=plax-landmarks", *options]
+    result = subprocess.run(
+        [*launcher, "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1", script, *command],
+        capture_output=True,
+        text=True,
+        timeout=200,
+    )
+    assert result.returncode == 0, result.stderr
+    (weights, seen), (other_weights, other_seen) = (torch.load(tmp_path / rank) for rank in "01")
+    assert torch.equal(weights, other_weights)
+    assert not torch.equal(weights, read_model("plax-landmarks", LandmarkNet).maps.weight)
+    assert not torch.equal(seen, other_seen)
+    assert read_model(str(tmp_path / "m.safetensors"), LandmarkNet).maps.weight.isfinite().all()

@@ -18,9 +18,9 @@ _FEWEST_FRAMES = 4
 _ONLINE_LAG = 12
 """Online, the newest frames are no template: they would only repeat what the sampler already believes."""
 _PATH_MEMORY = 0.6
-_SHARPNESS = 12.0
+_SHARPNESS = 2.5
 _TRUST_MEMORY = 0.2
-_TRUST_GAIN = 1.5
+_TRUST_GAIN = 5.0
 
 
 class PatientSampler:

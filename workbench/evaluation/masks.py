@@ -22,7 +22,7 @@ from workbench.mri.patterns import Budget, densities, strides
 from workbench.training.masks import MaskLearner
 
 _TEST = ("SCD0000501", "bivme_patient1")
-_STILLS = MaskSettings(pattern="ky-kx", size=48, steps=600, pretrain=100, start="flat")
+_STILLS = MaskSettings(pattern="ky-kx", size=48, steps=600, pretrain=100, start="flat", loss="complex")
 STILL_TRIALS = {
     "no noise": _STILLS,
     "noisy patch": replace(_STILLS, noise=0.6),
@@ -57,7 +57,7 @@ def learned_against_baselines(test: Mapping[str, KSpace], folders: Sequence[Path
 
 
 def closed_form(train: Mapping[str, KSpace], test: Mapping[str, KSpace]) -> Row:
-    """The same contest with the Wiener filter in place of the networks, and its greedy design as "learned"."""
+    """The same contest with the Wiener filter in place of the networks; "learned" is its design."""
     fitted, held_out = (Experiment(scans, MaskSettings()) for scans in (train, test))
     wiener, budget, generator = fitted.wiener, fitted.budget(), torch.Generator().manual_seed(0)
 

@@ -104,7 +104,7 @@ class WienerStep(nn.Module):
 
 
 class MotionGate(nn.Module):
-    """Shrinks each temporal harmonic where its neighbourhood hardly moves: a potential on groups of pixels."""
+    """Shrinks each temporal harmonic where its neighbourhood hardly moves."""
 
     def __init__(self) -> None:
         super().__init__()

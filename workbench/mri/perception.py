@@ -13,7 +13,8 @@ from workbench.settings import Settings
 from workbench.step import Belief, KSpaceStep
 
 _ECHO_ONLY = ("sampler", "prior", "task", "online_prior")
-_BAND_REACH = 1.645
+_BAND_REACH = 2.0
+"""Wider than a Gaussian's 1.645, since a heart moves in bursts."""
 
 
 class KSpacePerception:
@@ -64,13 +65,15 @@ class KSpacePerception:
         found, reference = (image if held.all() else keep(image, held)).abs()[region], truth.abs()[region]
         # Errors in neighbouring columns go together, so their deviations add.
         deviation = tracker.column_deviations(region * image.sgn()).sum() / region.sum()
+        # Unresolved detail adds to a magnitude, most of all in the dark.
+        lift = ((image.abs().square() + variance).sqrt() - image.abs())[region].mean()
         step = KSpaceStep(
             settings=settings,
             lines=lines,
             scores=scores,
             estimate=np.array([self._unit * float(found.mean())]),
             reference=np.array([self._unit * float(reference.mean())]),
-            margin=np.array([self._unit * _BAND_REACH * float(deviation)]),
+            margin=np.array([self._unit * float(_BAND_REACH * deviation + lift / 2)]),
             error=float((found - reference).norm() / (reference.norm() + 1e-30)),
         )
         saliency = region * variance

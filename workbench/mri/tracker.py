@@ -16,9 +16,12 @@ _COVARIANCE_CELLS = 2**20
 """Bands are as many as keep all their covariances within this size."""
 _DECAY = 0.55
 """Amplitude falls as (1 + (ky / knee)^2) ^ -_DECAY."""
-_STILL_KNEE, _MOTION_KNEE = 1.0, 6.0
-_FIRST_MOTION = 1e-4
+_STILL_KNEE, _MOTION_KNEE = 1.0, 18.0
+_FIRST_MOTION = 1e-3
 """The first guess of a step's power, as a share of the image's."""
+_BACKGROUND = 0.4
+_CALMEST = 0.1
+"""No row is taken to move less than this share of its band, or a missed motion would be blown up."""
 _JITTER = 1e-4
 
 
@@ -69,7 +72,12 @@ class CineTracker:
         if self._motion is None:
             power = (surprise.abs() / self._still[lines, None]).square().mean(dim=(1, 2))
             power = self._smooth[0] @ power + 1e-3 * power.mean() + 1e-12
-            self._covariance *= power[:, None, None]
+            # Detail is likelier where the first, blurred image is bright.
+            glow = (self._dft[lines].mH @ surprise).abs().square().mean(dim=-1) @ self._smooth[1].T
+            profile = power[:, None] * (
+                _BACKGROUND + (1 - _BACKGROUND) * glow / (glow.mean(dim=1, keepdim=True) + 1e-30)
+            )
+            self._covariance = self._still[:, None] * self._still * self._as_operator(profile)
             self._motion = _FIRST_MOTION * (power + power.mean())[:, None].expand(-1, len(self._still))
         across = self._covariance[:, lines]
         observed = across[..., lines]
@@ -88,7 +96,7 @@ class CineTracker:
             self._smooth[0] @ (self._motion * part) @ self._smooth[1].T for part in (seen, expected)
         )
         motion = self._motion * ((seen + doubt) / (expected + doubt)).clamp(0.4, 6) ** 0.7
-        self._motion = motion.maximum(1e-3 * motion.mean())
+        self._motion = motion.maximum(_CALMEST * (motion.mean(dim=1, keepdim=True) + 0.1 * motion.mean()))
 
     @property
     def image(self) -> torch.Tensor:
@@ -153,10 +161,12 @@ class CineTracker:
         removed = torch.linalg.vecdot(covariance, weighted, dim=1).real
         # The conditioned covariance is P - U U^H, and is never formed.
         factors = weighted_factors = covariance[..., :0]
+        # Opposite lines often tie, and rounding must not decide between them.
+        preference = 1 + 1e-3 * frequencies(variances.shape[1]).sign().to(variances.device)
         unchosen, chosen = set(candidates.tolist()), list(given)
         for turn in range(len(given) + count):
             if turn >= len(given):
-                gains = (removed / (variances.clamp(min=0) + floor)).sum(dim=0).tolist()
+                gains = (preference * (removed / (variances.clamp(min=0) + floor)).sum(dim=0)).tolist()
                 chosen.append(max(sorted(unchosen), key=gains.__getitem__))
             line = chosen[turn]
             unchosen.discard(line)

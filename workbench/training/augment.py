@@ -35,8 +35,12 @@ class Augmentation(NamedTuple):
         shift = uniform(-1, 1, batch, 2) * ((1 - zoom.abs()).abs() + 0.02)
         levels = torch.where(chance(0.2, batch), uniform(5, 24, batch).round(), 255)
         black = uniform(-0.08, 0.12, batch) * chance(0.5, batch)
-        tone = [black, (0.25 * torch.randn(batch)).exp(), (0.22 * torch.randn(batch)).exp(), levels]
-        warp, shading = 0.014 * torch.randn(batch, 2, 5, 5), 0.2 * torch.randn(batch, 6, 5)
+        glare = 1 + chance(0.25, batch) * uniform(0, 1.2, batch)
+        tone = [black, glare * (0.25 * torch.randn(batch)).exp(), (0.25 * torch.randn(batch)).exp(), levels]
+        warp, shading = (
+            0.014 * torch.randn(batch, 2, 5, 5),
+            uniform(0.15, 0.4, batch, 1, 1) * torch.randn(batch, 6, 5),
+        )
         return cls(zoom, shift, warp, shading, torch.stack(tone, dim=1))
 
     @property

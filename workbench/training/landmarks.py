@@ -28,7 +28,7 @@ from workbench.training.scans import CLIP_FRAMES, ScanPool
 
 _STILLS_PER_CLIP = 24
 _SCANS_PER_PAIR = 16
-_AGREEMENT_WEIGHT = 3.0
+_AGREEMENT_WEIGHT = 6.0
 _TARGET_WIDTH = (3.2, 8.0)
 """Standard deviation of the target heatmaps, in depths and lines."""
 

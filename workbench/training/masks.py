@@ -140,15 +140,22 @@ class MaskLearner:
         self.model.probabilities = self._logits.detach().sigmoid()
 
     def _any_mask(self, generator: torch.Generator) -> torch.Tensor:
+        """A random or an interleaved mask.
+
+        One that never visits some line errs so much that it spoils training.
+        """
         power, stride, skew, interleaved = torch.rand(4, generator=generator).tolist()
-        options = strides(self._settings.frames)[:6]
-        steepest = 0.8 if self._settings.frames > 1 else 3.0
-        pattern = Pattern(
-            steepest * power**2,
-            stride=options[int(stride * len(options))] if interleaved < 0.6 else None,
-            skew=1.0 if skew > 0.5 else max(skew**2, 0.01),
+        frames, available = self._settings.frames, self._budget.available.any(dim=0)
+        pattern = Pattern((0.8 if frames > 1 else 3.0) * power**2)
+        for _ in range(_DRAWS if interleaved > 0.65 or frames == 1 else 0):
+            mask = pattern.draw(self._budget, generator)
+            if frames == 1 or torch.equal(mask.any(dim=0), available):
+                return mask
+        options = strides(frames)[:4]
+        lopsided = pattern._replace(
+            stride=options[int(stride * len(options))], skew=1.0 if skew > 0.5 else skew**2 + 0.01
         )
-        return pattern.draw(self._budget, generator)
+        return lopsided.draw(self._budget, generator)
 
     def _tuner(self) -> Tuner:
         return Tuner(self._budget, self._score(self.shared), self._random(3, 0))
@@ -161,7 +168,9 @@ class MaskLearner:
                 pattern, mask = yield from self._tuner().start()
                 # A cine's structure is worth keeping; a still's is only its density.
                 density = pattern.probabilities(self._budget).float().logit(0.02)
-                self._set_logits(_START_LOGIT * (2.0 * mask - 1) if len(mask) > 1 else density)
+                # The rarer a line's visits, the more it costs to drop one.
+                firmness = _START_LOGIT * (1 + mask / mask.sum(dim=0).clamp(min=1))
+                self._set_logits(firmness * (2.0 * mask - 1) if len(mask) > 1 else density)
                 model.masks["start"] = mask
             model.origins["learned"] = {"start": pattern._asdict() if "start" in model.masks else "flat"}
         self.activity = "Learning the mask"

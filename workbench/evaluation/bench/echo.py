@@ -69,7 +69,7 @@ def variants(bench: Bench) -> Iterator[Row]:
         "dps, after the first frame": {"sampler": "dps", "frames": 3},
     }
     for name, change in changes.items():
-        settings = Settings(**{"frames": _VARIANT_FRAMES, "device": bench.settings.device} | change)
+        settings = Settings(device=bench.settings.device, **{"frames": _VARIANT_FRAMES, **change})
         run = complete(Run(bench.recording, settings), progress=False)
         yield _frame_row(bench, name, run, first=min(1, len(run.steps) - 1))
 

@@ -1,0 +1,100 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from sample_data.cine import simulate_cine
+from workbench import InputError, measure, summarise
+from workbench.mri.fourier import keep, to_spectrum
+from workbench.mri.tracker import ALONG_ROWS, CineTracker
+from workbench.settings import POLICIES
+
+
+@pytest.fixture
+def tracker():
+    torch.manual_seed(0)
+    tracker = CineTracker((12, 3), torch.device("cpu"))
+    for lines in ([5, 6, 7], [2, 6, 9]):
+        tracker.advance()
+        tracker.observe(torch.tensor(lines), torch.randn(3, 3, dtype=torch.complex64))
+    tracker.advance()
+    return tracker
+
+
+def test_samples_have_the_stated_mean_and_variance(tracker):
+    samples = tracker.samples(torch.randn(6000, 12, 3, dtype=torch.complex64))
+    assert (samples.mean(dim=0) - tracker.image).abs().max() < 0.06 * tracker.variance.max().sqrt()
+    torch.testing.assert_close(samples.var(dim=0), tracker.variance, rtol=0.1, atol=0)
+
+
+def test_greedy_lines_are_those_that_trying_every_line_finds(tracker):
+    region = torch.zeros(12, 3, dtype=torch.bool)
+    region[2:6, :2] = True
+    dft = to_spectrum(torch.eye(12, dtype=torch.complex64), ALONG_ROWS)
+
+    def variance_left(lines):
+        prior = tracker._covariance[:2]
+        posterior = prior - prior[..., lines] @ torch.linalg.solve(
+            prior[:, lines][..., lines], prior[:, lines]
+        )
+        return float((dft.mH @ posterior @ dft).diagonal(0, 1, 2)[:, 2:6].real.sum())
+
+    expected = [0]
+    for _ in range(4):
+        expected.append(
+            min(set(range(12)) - set(expected), key=lambda line: variance_left([*expected, line]))
+        )
+    assert tracker.best_lines(region, np.arange(1, 12), [0], 4) == expected[1:]
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+def test_lines_that_were_not_acquired_change_no_estimate(cine, policy):
+    settings = {"policy": policy, "slice": 0, "region": "6,6 16,16"}
+    before = measure(cine, **settings)
+    torch.manual_seed(0)
+    unseen = keep(
+        30 * torch.randn(8, 24, 24, dtype=torch.complex64), ~torch.from_numpy(before.lines)[..., None]
+    )
+    after = measure(replace(cine, images=cine.images[:1] + unseen.numpy()), **settings)
+    np.testing.assert_array_equal(after.lines, before.lines)
+    np.testing.assert_allclose(after.trace().high, before.trace().high, rtol=1e-3)
+    assert after.steps[-1].reference != pytest.approx(before.steps[-1].reference, rel=1e-3)
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+def test_lines_that_the_file_lacks_are_never_chosen_nor_scored(cine, policy):
+    acquired = cine.acquired.copy()
+    acquired[:, :3] = acquired[::2, 1::2] = False
+    run = measure(replace(cine, acquired=acquired), policy=policy, lines=24)
+    np.testing.assert_array_equal(run.lines, acquired[..., 0])
+    assert max(step.error for step in run.steps) < 1e-4
+
+
+def test_chosen_lines_beat_blind_ones_and_the_band_holds():
+    cine = simulate_cine(4, size=48, slices=1)
+    runs = {
+        policy: measure(cine, lines=10, policy=policy, region="14,14 32,34")
+        for policy in ("tbig", "random", "equispaced")
+    }
+    errors = {policy: summarise(run)["error"] for policy, run in runs.items()}
+    assert errors["tbig"] < 0.7 * min(errors["random"], errors["equispaced"])
+    assert runs["tbig"].trace().coverage >= 0.8
+    saliency = runs["tbig"].beliefs[20].saliency
+    assert saliency[14:33, 14:35].max() == 1
+    assert not saliency[:14].any()
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        ({"region": "90,90 99,99"}, "outside"),
+        ({"region": "1 2"}, "two corners"),
+        ({"slice": 2}, "0 to 1"),
+        ({"sampler": "dps"}, "for echo"),
+        ({"lines": 25}, "24"),
+    ],
+)
+def test_bad_settings_are_named(cine, bad, cause):
+    with pytest.raises(InputError, match=cause):
+        measure(cine, **bad)

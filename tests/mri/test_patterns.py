@@ -1,0 +1,98 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from workbench import InputError
+from workbench.mri.closed_form import WienerModel
+from workbench.mri.comparison import nrmse
+from workbench.mri.experiment import Experiment
+from workbench.mri.mask_settings import MaskSettings
+from workbench.mri.patterns import Budget, Pattern
+from workbench.training.masks import gumbel_sample
+
+
+def seeded(seed=0):
+    return torch.Generator().manual_seed(seed)
+
+
+def lines(frames, rows, rate):
+    return Budget(torch.ones(frames, rows, 1, dtype=torch.bool), rate)
+
+
+@given(
+    shape=st.sampled_from([(25, 65, 1), (1, 372, 1), (6, 16, 1), (1, 12, 15)]),
+    rate=st.floats(0.08, 0.6),
+    pattern=st.builds(
+        Pattern,
+        st.floats(0, 3),
+        st.sampled_from([0, 0.2]),
+        st.sampled_from([None, 1, 9]),
+        st.sampled_from([0.02, 1]),
+    ),
+)
+def test_every_frame_has_the_exact_count_the_centre_and_nothing_unavailable(shape, rate, pattern):
+    available = torch.ones(shape, dtype=torch.bool)
+    available[:, :3] = False
+    budget = Budget(available, rate)
+    mask = pattern.draw(budget, seeded())
+    assert (mask.sum(dim=(1, 2)) == round(rate * shape[1] * shape[2])).all()
+    assert mask[:, shape[1] // 2, shape[2] // 2].all()
+    assert not mask[:, :3].any()
+
+
+def test_an_equispaced_mask_is_evenly_spaced():
+    chosen = Pattern(stride=0).draw(lines(1, 372, 0.25), seeded()).flatten().nonzero().flatten()
+    far = chosen[(chosen - 186).abs() > 4]
+    assert len(chosen) == 93
+    assert set(far.diff().tolist()) - {4, 5} == {int(far.diff().max())}
+
+
+def test_interleaving_visits_lines_evenly_and_random_draws_follow_the_density():
+    budget = lines(25, 65, 0.2)
+    expected = 25 * Pattern(0.5).probabilities(budget)[0]
+    assert (Pattern(0.5, stride=9).draw(budget, seeded()).sum(dim=0) - expected).abs().max() <= 1
+    visits = sum(Pattern(0.5).draw(budget, seeded(seed)).sum(dim=0) for seed in range(40)) / 40
+    assert (visits - expected).abs().max() < 1.5
+
+
+def test_projected_gumbel_samples_are_binary_meet_the_rate_and_pass_a_gradient():
+    budget = lines(2000, 20, 0.25)
+    logits = budget.project(torch.linspace(-3, 5, 20)[:, None].expand(2000, 20, 1)).requires_grad_()
+    torch.testing.assert_close(logits.sigmoid().sum(dim=(1, 2)), torch.full((2000,), 5.0))
+    sample = gumbel_sample(logits, seeded())
+    assert set(sample.unique().tolist()) == {0, 1}
+    assert sample[:, 10].all()
+    torch.testing.assert_close(sample.mean(dim=0), logits[0].sigmoid(), atol=0.04, rtol=0)
+    sample.sum().backward()
+    assert (logits.grad[:, 15] > 0).all()
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.9])
+def test_a_rate_that_the_data_cannot_meet_is_refused(rate):
+    with pytest.raises(InputError, match="from 1 to the 8"):
+        Budget((torch.arange(16) % 2 == 0).view(1, 16, 1), rate)
+
+
+def test_the_closed_form_is_exact_with_every_line_and_designs_better_than_chance(cine):
+    experiment = Experiment({"cine": cine}, MaskSettings(size=24, frames=8, rate=0.3))
+    wiener, truth = experiment.wiener, experiment.images[0]
+
+    def error(mask):
+        return nrmse(wiener.reconstruct(truth, mask).numpy(), truth.numpy())
+
+    designed = wiener.design(experiment.budget())
+    assert (designed.sum(dim=1) == 7).all()
+    assert error(experiment.available) < 1e-3
+    assert error(designed) < min(
+        error(Pattern(power).draw(experiment.budget(), seeded())) for power in (0, 0.5, 1)
+    )
+
+
+def test_the_closed_form_design_avoids_noise():
+    images, deviation = torch.randn(50, 1, 9, 9, dtype=torch.complex64, generator=seeded()), torch.zeros(9, 9)
+    deviation[:4] = 3
+    mask = WienerModel(images, deviation, lines=False).design(
+        Budget(torch.ones(1, 9, 9, dtype=torch.bool), 0.4)
+    )
+    assert not mask[0, :4].any()

@@ -1,0 +1,63 @@
+import pytest
+from npe2 import PluginManifest
+from qtpy.QtWidgets import QFileDialog
+
+WAIT_MS = 90_000
+
+
+@pytest.fixture
+def viewer(make_napari_viewer, npe2pm):
+    npe2pm.register(PluginManifest.from_distribution("napari-linewise"))
+    return make_napari_viewer(show=True)
+
+
+@pytest.fixture
+def bench(viewer):
+    _, workbench = viewer.window.add_plugin_dock_widget("napari-linewise", "Workbench")
+    yield workbench
+    workbench.controller.close()
+    workbench.masks.close()
+
+
+@pytest.fixture
+def loaded(viewer, bench, clip_file, qtbot):
+    viewer.open(clip_file, plugin="napari-linewise")
+    qtbot.waitUntil(lambda: bench.controller.source is not None)
+    return bench
+
+
+@pytest.fixture
+def settle(qtbot):
+    def wait(bench):
+        bench.catch_up()
+        qtbot.waitUntil(lambda: not bench.busy, timeout=WAIT_MS)
+
+    return wait
+
+
+@pytest.fixture
+def step_to(qtbot):
+    def step(bench, frames):
+        for _ in range(frames - len(bench.controller.run.steps)):
+            bench.panel.step.native.click()
+        qtbot.waitUntil(lambda: bench.panel.status.value.startswith(f"Scanned {frames} "), timeout=WAIT_MS)
+
+    return step
+
+
+@pytest.fixture
+def answer(monkeypatch, settle):
+    """Press a button, and answer its file dialog with a path and, for an export, the start of a filter."""
+
+    def press(bench, control, path, kind=None):
+        def save_as(_parent, _title, _folder, filters, **_):
+            return str(path), next(each for each in filters.split(";;") if each.startswith(kind))
+
+        monkeypatch.setattr(QFileDialog, "getSaveFileName", save_as)
+        monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(path))
+        bench.catch_up()
+        assert control.enabled
+        control.native.click()
+        settle(bench)
+
+    return press

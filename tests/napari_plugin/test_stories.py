@@ -1,0 +1,220 @@
+"""Whole jobs in the real window, as the guides describe them."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import qtpy
+from napari.qt import QtViewer
+from qtpy.QtCore import QPointF, Qt
+
+from sample_data.samples import echo_sample
+from tests.conftest import on_screen
+from tests.io.writers import region, write_dicom
+from workbench import load_run
+from workbench.export.saved_masks import load_masks
+from workbench.training import masks
+
+WAIT_MS = 90_000
+
+
+def click(*controls):
+    for control in controls:
+        assert control.enabled
+        control.native.click()
+
+
+@pytest.fixture
+def study(tmp_path, clip_file):
+    recording, folder = echo_sample(), tmp_path / "study"
+    (folder / "series").mkdir(parents=True)
+    shutil.copy(clip_file, folder / "IM1")
+    frames = np.stack([on_screen(frame, recording) for frame in recording.frames[:75]])
+    write_dicom(
+        folder / "series" / "IM2",
+        frames,
+        [region((0, 0, *np.subtract(recording.shape[::-1], 1).tolist()))],
+        FrameTime=33.333,
+    )
+    return folder
+
+
+def test_a_clinician_measures_a_clip_of_a_study_and_reports_it(
+    viewer, bench, study, tmp_path, settle, answer, qtbot
+):
+    panel, results, navigator = bench.panel, bench.results, bench.controller.navigator
+    answer(bench, panel.open_folder, study)
+    thumbnails = bench.files.dialog.thumbnails
+    assert [thumbnails.item(row).text() for row in range(2)] == ["IM1\n12 frames", "IM2\n75 frames"]
+    qtbot.mouseClick(
+        thumbnails.viewport(),
+        Qt.MouseButton.LeftButton,
+        pos=thumbnails.visualItemRect(thumbnails.item(1)).center(),
+    )
+    qtbot.waitUntil(lambda: bench.controller.scanning, timeout=WAIT_MS)
+    assert viewer.canvas.overlays.scale_bar.visible
+
+    found = bench.controller.run.recording.sector
+    click(panel.stop, panel.sector)
+    settle(bench)
+    far = bench.files.dialog.handles["far"]
+    far.setPos(far.pos() - QPointF(0, 20))
+    bench.files.dialog.accept()
+    settle(bench)
+    run = bench.controller.run
+    assert run.recording.sector.radii[1] == pytest.approx(found.radii[1] - 20, abs=0.5)
+    qtbot.waitUntil(lambda: navigator.playing and 0 < navigator.frame < 74, timeout=WAIT_MS)
+
+    canvas = bench.window().findChild(QtViewer)
+    spot = results.trace.mapFromScene(
+        results.trace.getViewBox().mapViewToScene(QPointF(1.0, run.steps[30].estimate[0]))
+    )
+    qtbot.mouseClick(results.trace.viewport(), Qt.MouseButton.LeftButton, pos=spot)
+    bench.catch_up()
+    start = navigator.frame
+    assert (abs(start - 30) <= 1, navigator.playing) == (True, False)
+    for key, frame in ((Qt.Key.Key_Right, start + 1), (Qt.Key.Key_Left, start)):
+        qtbot.keyClick(canvas, key)
+        assert navigator.frame == frame
+    qtbot.keyClick(canvas, Qt.Key.Key_Period)
+    assert navigator.frame == min(mark for mark in navigator.marks if mark > start)
+    frame, pictures = navigator.frame, bench.controller.source.pictures
+    for _ in range(2):
+        qtbot.keyClick(canvas, Qt.Key.Key_BracketRight)
+    np.testing.assert_array_equal(
+        viewer.layers["Posterior samples"].data[frame], pictures.render(run.beliefs[frame].samples[1])
+    )
+    acquired, full = (viewer.layers[name].data[frame] for name in ("Acquired lines", "Full scan"))
+    assert 0.02 < (acquired > 0).sum() / (full > 0).sum() < 0.12
+    results.setCurrentWidget(results.m_mode)
+    assert results.m_mode.strip.image.shape[1] == 75
+
+    results.setCurrentWidget(results.table)
+    assert results.table.rowCount() == 3
+    results.table.item(1, 0).setCheckState(Qt.CheckState.Unchecked)
+    assert (
+        results.table.item(0, 1).text() == results.table.item(2, 1).text() != results.table.item(1, 1).text()
+    )
+    answer(bench, panel.export, tmp_path / "report", "Report")
+    assert (tmp_path / "report.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_a_researcher_tunes_compares_exports_and_comes_back(
+    viewer, loaded, linewise, tmp_path, settle, step_to, answer, qapp
+):
+    panel, results, controller = loaded.panel, loaded.results, loaded.controller
+    step_to(loaded, 2)
+    panel.form.controls["samples"].value = 2
+    results.setCurrentWidget(results.lines)
+    results.lines.selection.setRegion((200, 201))
+    click(results.lines.buttons["force"])
+    results.lines.selection.setRegion((0, 90))
+    click(results.lines.buttons["forbid"], panel.run)
+    settle(loaded)
+    first = controller.run
+    assert [step.settings.samples for step in first.steps[:4]] == [4, 4, 2, 2]
+    assert first.lines[2:, 200:202].all()
+    assert not first.lines[2:, :91].any()
+    np.testing.assert_array_equal(results.lines.scores.yData, first.steps[11].scores)
+    assert len(results.lines.history.xData) == 60
+
+    click(panel.pin, results.lines.buttons["free"])
+    controller.navigator.go_to(6)
+    panel.form.controls["lines"].value, panel.form.controls["policy"].value = 9, "gig"
+    click(panel.rerun)
+    settle(loaded)
+    second = controller.run
+    np.testing.assert_array_equal(second.lines[:6], first.lines[:6])
+    click(panel.pin)
+    assert [results.runs.table.item(row, 4).text() for row in range(2)] == ["60", "84"]
+    assert len(results.runs.plot.listDataItems()) == 4
+
+    for name, kind in (("both.svg", "Comparison"), ("movie.mp4", "Movie"), ("arrays.npz", "Arrays")):
+        answer(loaded, panel.export, tmp_path / name, kind)
+        assert panel.status.value == f"Saved {name}."
+    np.testing.assert_array_equal(np.load(tmp_path / "arrays.npz")["lines"], second.lines)
+    click(panel.command)
+    assert linewise(*shlex.split(qapp.clipboard().text())[1:], "--out", tmp_path / "again")[0] == 0
+    np.testing.assert_array_equal(load_run(tmp_path / "again").lines, second.lines)
+
+    controller.navigator.go_to(8)
+    viewer.layers["Saliency"].visible = False
+    results.setCurrentWidget(results.m_mode)
+    answer(loaded, panel.save, tmp_path / "run")
+    before = controller.view_state()
+    viewer.layers.clear()
+    results.setCurrentIndex(0)
+    answer(loaded, panel.open_folder, tmp_path / "run")
+    assert (
+        controller.view_state()
+        == before
+        == {"frame": 8, "sample": 0, "tab": "M-mode", "hidden": ["Saliency"]}
+    )
+
+
+def test_a_physicist_learns_a_mask_and_scans_a_region(
+    viewer, bench, cine_file, tmp_path, settle, answer, qtbot, monkeypatch
+):
+    monkeypatch.setattr(masks, "_TUNING_BATCHES", 1)
+    controls, masking = bench.panel.masks, bench.masks
+    bench.open(cine_file)
+    settle(bench)
+    assert (masking.view.title, viewer.layers["Drawn mask"].data.sum()) == ("Learned", 325)
+    assert masking.view.error < 0.03
+    controls.form.controls["rate"].value = 0.31
+    settle(bench)
+    assert (masking.view.title, viewer.layers["Drawn mask"].data.sum()) == ("Closed-form preview", 25 * 20)
+
+    controls.form.update(size=16, frames=6, steps=40)
+    controls.baselines.value = False
+    click(controls.learn)
+    curve = bench.results.losses.curves["learned"]
+    qtbot.waitUntil(
+        lambda: masking.view.title == "In training" and len(curve.getData()[0]) > 0, timeout=WAIT_MS
+    )
+    masking.stop()
+    settle(bench)
+    stopped_at, early = masking.training.learner.steps_done, viewer.layers["Mask probabilities"].data.copy()
+    assert (controls.learn.text, stopped_at < 40) == ("Resume", True)
+    learner = masking.training.learner
+    click(controls.learn)
+    settle(bench)
+    assert (masking.training.learner, learner.steps_done, masking.view.title) == (learner, 40, "Learned")
+    assert stopped_at >= 20 or (viewer.layers["Mask probabilities"].data != early).any()
+    click(controls.compare)
+    settle(bench)
+    assert float(bench.results.losses.table.item(0, 1).text()) == pytest.approx(masking.view.error, abs=1e-4)
+    answer(bench, controls.export, tmp_path / "mask.npy", "Mask")
+    answer(bench, controls.save, tmp_path / "masks")
+    np.testing.assert_array_equal(
+        np.load(tmp_path / "mask.npy"), load_masks(tmp_path / "masks").masks["learned"][..., 0]
+    )
+
+    bench.panel.show_masks(False)
+    bench.catch_up()
+    click(bench.panel.place)
+    viewer.layers["Your region"].data = [np.array([[20, 30], [20, 50], [45, 50], [45, 30]])]
+    click(bench.panel.run)
+    settle(bench)
+    run = bench.controller.run
+    assert (run.settings.region, run.lines.sum(), "Drawn mask" in viewer.layers) == (
+        "20,30 45,50",
+        20 * 16,
+        False,
+    )
+    saliency = viewer.layers["Saliency"].data[19]
+    assert saliency[20:46, 30:51].sum() == pytest.approx(saliency.sum())
+    assert bench.panel.reading.value.startswith("Region mean")
+
+
+@pytest.mark.skipif(qtpy.PYSIDE6, reason="this is that run")
+def test_the_stories_under_pyside6():
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", __file__]
+    binding = dict.fromkeys(("QT_API", "PYTEST_QT_API"), "pyside6") | {"PYQTGRAPH_QT_LIB": "PySide6"}
+    result = subprocess.run(command, env=os.environ | binding, capture_output=True, text=True, timeout=400)
+    assert "3 passed, 1 skipped" in result.stdout, result.stdout
+    assert result.returncode == 0
