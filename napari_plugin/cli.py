@@ -9,12 +9,13 @@ from typing import Annotated
 
 import typer
 
-from napari_plugin.source import Source, open_or_list, sample_source
+from napari_plugin.source import Source, open_or_list
+from sample_data.samples import ECHO
 from workbench import InputError, Settings
 from workbench.cli import app, main
-from workbench.cli.options import with_settings
+from workbench.cli.options import Input, with_settings
 from workbench.io import Ambiguous
-from workbench.opening import InputOptions, calibrated
+from workbench.opening import InputOptions
 
 __all__ = ["main"]
 
@@ -45,32 +46,23 @@ def _require_window() -> None:
 def _view(
     settings: Settings,
     input_options: InputOptions,
-    path: Annotated[
-        Path | None,
-        typer.Argument(
-            metavar="INPUT", help="A clip, a study, k-space or a saved run; else a sample.", readable=False
-        ),
-    ] = None,
+    path: Input = ECHO,
     screenshot: Annotated[
         Path | None, typer.Option(metavar="PNG", help="Run, save the window, and quit.")
     ] = None,
 ) -> None:
-    """Open an input in the workbench. Without one, --kind kspace opens the cine sample."""
+    """Open an input, or a study folder, in the workbench."""
     if screenshot and screenshot.suffix.lower() != ".png":
         raise InputError(f"{screenshot}: the screenshot's name must end in .png")
     try:
-        opened = (
-            open_or_list(path, input_options)
-            if path
-            else sample_source("cine" if input_options.kind == "kspace" else "echo")
-        )
+        opened = open_or_list(path, input_options)
     except Ambiguous as doubt:
         if screenshot:
             raise
         opened = doubt  # type: ignore[assignment]
     if isinstance(opened, Source):
         opened = replace(opened, slice=settings.slice) if settings.slice is not None else opened
-        opened = opened if path else replace(opened, recording=calibrated(opened.recording, input_options))
+
         _ = opened.pictures  # refuses a slice that is not there
     elif screenshot:
         raise InputError(f"{path}: holds {len(opened)} clips; name one of them")
@@ -86,7 +78,7 @@ def _view(
         )
     else:
         workbench.panel.form.show(settings)
-        workbench.files.show(opened, Path(path or ""), input_options)
+        workbench.files.show(opened, path, input_options)
     if screenshot:
         launch.screenshot(viewer, workbench, screenshot)
     else:

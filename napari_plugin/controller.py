@@ -323,8 +323,8 @@ class Controller:
         scanned, opened = bool(self.run and self.run.steps) and not running, self.source is not None
         panel.run.enabled = panel.step.enabled = opened and not running
         panel.pause.enabled, panel.stop.enabled, panel.place.enabled = running, self.scanning, opened
-        panel.save.enabled = panel.export.enabled = panel.command.enabled = scanned and not panel.shows_masks
-        panel.rerun.enabled = panel.pin.enabled = scanned and opened
+        panel.save.enabled = panel.export.enabled = scanned and not panel.shows_masks
+        panel.rerun.enabled = panel.pin.enabled = panel.command.enabled = scanned and opened
         panel.play.enabled = scanned and not self.scanning
         panel.earlier.enabled = panel.later.enabled = bool(self.navigator.marks)
         panel.calibrate.enabled = panel.sector.enabled = bool(self.source and self.source.clip)

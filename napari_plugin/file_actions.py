@@ -118,12 +118,9 @@ class FileActions:
 
     def copy_command(self) -> None:
         source, run, clipboard = self._controller.source, self._controller.run, QApplication.clipboard()
-        if run and clipboard:
-            named = source and source.path
-            clipboard.setText(command_line(run, str(named or "INPUT"), source.flags if source else ()))
-            self._panel.status.value = (
-                "Copied." if named else "Copied. Save the run, and give its folder as INPUT."
-            )
+        if source and run and clipboard:
+            clipboard.setText(command_line(run, str(source.path), source.flags))
+            self._panel.status.value = "Copied."
 
     def ask_to_open(self) -> None:
         if path := QFileDialog.getOpenFileName(self._panel, "Open a clip or a k-space file")[0]:

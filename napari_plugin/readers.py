@@ -8,7 +8,8 @@ from napari.utils.notifications import show_error
 from qtpy.QtCore import QTimer
 
 from napari_plugin.layers import scan_layer
-from napari_plugin.source import Source, open_or_list, sample_source
+from napari_plugin.source import Source, open_or_list, open_source
+from sample_data.samples import CINE, ECHO
 from workbench import InputError, KSpace
 from workbench.export.saved_run import is_saved_run
 from workbench.io import Ambiguous, can_read
@@ -45,11 +46,11 @@ def _read(path: str) -> list[tuple]:
 
 
 def echo_sample_layers() -> list[tuple]:
-    return _layers(sample_source("echo"))
+    return _layers(open_source(ECHO))
 
 
 def cine_sample_layers() -> list[tuple]:
-    return _layers(sample_source("cine"))
+    return _layers(open_source(CINE))
 
 
 def _layers(source: Source) -> list[tuple]:

@@ -4,19 +4,20 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from sample_data.samples import SAMPLES, open_file_or_sample
 from workbench import InputError, KSpace, Recording, Run, load_run
 from workbench.export.pictures import Pictures, pictures_of
 from workbench.export.provenance import flags
 from workbench.export.saved_run import is_saved_run
 from workbench.io.study import StudyClip, clips_in
-from workbench.opening import InputOptions, open_recording
+from workbench.opening import InputOptions
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
     recording: Recording | KSpace
-    path: Path | None = None
-    """The clip, scan or saved run that it was read from; None for a sample."""
+    path: Path
+    """The clip, scan, saved run or sample that it was read from."""
     options: InputOptions = field(default_factory=InputOptions)
     saved: Run | None = None
     slice: int | None = None
@@ -33,7 +34,9 @@ class Source:
     @cached_property
     def clip(self) -> Path | None:
         """The file, if it is an echo clip with a screen to show."""
-        is_clip = self.path and isinstance(self.recording, Recording) and not is_saved_run(self.path)
+        is_clip = (
+            self.path not in SAMPLES and isinstance(self.recording, Recording) and not is_saved_run(self.path)
+        )
         return self.path if is_clip else None
 
     @property
@@ -47,7 +50,7 @@ def open_source(path: Path, options: InputOptions | None = None) -> Source:
     if is_saved_run(path) and options == InputOptions():
         run = load_run(path)
         return Source(run.recording, path, saved=run, slice=run.settings.slice)
-    return Source(open_recording(path, options), path, options)
+    return Source(open_file_or_sample(path, options), path, options)
 
 
 def open_or_list(path: Path, options: InputOptions | None = None) -> Source | list[StudyClip]:
@@ -58,10 +61,3 @@ def open_or_list(path: Path, options: InputOptions | None = None) -> Source | li
         if path.is_dir() and not is_saved_run(path) and (clips := clips_in(path)):
             return clips
         raise
-
-
-def sample_source(name: str) -> Source:
-    """The "echo" or the "cine" sample."""
-    from sample_data import samples  # needs torch, which is slow to import
-
-    return Source(samples.echo_sample() if name == "echo" else samples.cine_sample())

@@ -60,11 +60,6 @@ class FastSampler:
         # Noise is drawn on the CPU so that a seed means the same on every device.
         self._generator = torch.Generator().manual_seed(seed)
 
-    @property
-    def mean(self) -> torch.Tensor:
-        """(*GRID) the last frame's posterior mean."""
-        return self._memory.beliefs[0, 0]
-
     @torch.no_grad()
     def condition(self, measurement: Measurement) -> Condition:
         """Take in one frame's lines, without drawing samples."""

@@ -59,7 +59,7 @@ def test_lines_that_were_not_acquired_change_no_estimate(cine, policy):
     after = measure(replace(cine, images=cine.images[:1] + unseen.numpy()), **settings)
     np.testing.assert_array_equal(after.lines, before.lines)
     np.testing.assert_allclose(after.trace().high, before.trace().high, rtol=1e-3)
-    assert after.steps[-1].reference != pytest.approx(before.steps[-1].reference, rel=1e-3)
+    assert after.trace().reference != pytest.approx(before.trace().reference, rel=1e-3)
 
 
 @pytest.mark.parametrize("policy", POLICIES)

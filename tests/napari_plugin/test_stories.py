@@ -33,7 +33,7 @@ def study(tmp_path, clip_file):
     recording, folder = echo_sample(), tmp_path / "study"
     (folder / "series").mkdir(parents=True)
     shutil.copy(clip_file, folder / "IM1")
-    frames = np.stack([on_screen(frame, recording) for frame in recording.frames[:75]])
+    frames = np.stack([on_screen(frame, recording) for frame in recording.frames[:90]])
     write_dicom(
         folder / "series" / "IM2",
         frames,
@@ -49,7 +49,7 @@ def test_a_clinician_measures_a_clip_of_a_study_and_reports_it(
     panel, results, navigator = bench.panel, bench.results, bench.controller.navigator
     answer(bench, panel.open_folder, study)
     thumbnails = bench.files.dialog.thumbnails
-    assert [thumbnails.item(row).text() for row in range(2)] == ["IM1\n12 frames", "IM2\n75 frames"]
+    assert [thumbnails.item(row).text() for row in range(2)] == ["IM1\n12 frames", "IM2\n90 frames"]
     qtbot.mouseClick(
         thumbnails.viewport(),
         Qt.MouseButton.LeftButton,
@@ -67,7 +67,7 @@ def test_a_clinician_measures_a_clip_of_a_study_and_reports_it(
     settle(bench)
     run = bench.controller.run
     assert run.recording.sector.radii[1] == pytest.approx(found.radii[1] - 20, abs=0.5)
-    qtbot.waitUntil(lambda: navigator.playing and 0 < navigator.frame < 74, timeout=WAIT_MS)
+    qtbot.waitUntil(lambda: navigator.playing and 0 < navigator.frame < 89, timeout=WAIT_MS)
 
     canvas = bench.window().findChild(QtViewer)
     spot = results.trace.mapFromScene(
@@ -91,7 +91,7 @@ def test_a_clinician_measures_a_clip_of_a_study_and_reports_it(
     acquired, full = (viewer.layers[name].data[frame] for name in ("Acquired lines", "Full scan"))
     assert 0.02 < (acquired > 0).sum() / (full > 0).sum() < 0.12
     results.setCurrentWidget(results.m_mode)
-    assert results.m_mode.strip.image.shape[1] == 75
+    assert results.m_mode.strip.image.shape[1] == 90
 
     results.setCurrentWidget(results.table)
     assert results.table.rowCount() == 3

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 import workbench
+from sample_data.samples import open_file_or_sample
 from workbench import Run, Settings, describe, load_run, save_run, summarise
 from workbench.api import complete
 from workbench.cli.options import INTERRUPTED, AsJson, Input, Overwrite, print_table, with_settings
@@ -16,7 +17,7 @@ from workbench.export.provenance import command_line
 from workbench.export.run_comparison import comparison_row, export_comparison
 from workbench.export.saved_run import check_destination
 from workbench.export.summary import headline
-from workbench.opening import InputOptions, open_recording
+from workbench.opening import InputOptions
 
 SavedRun = Annotated[Path, typer.Argument(metavar="RUN", help="A saved run.", readable=False)]
 
@@ -24,7 +25,7 @@ SavedRun = Annotated[Path, typer.Argument(metavar="RUN", help="A saved run.", re
 @with_settings
 def info(path: Input, input_options: InputOptions, as_json: AsJson = False) -> None:
     """Show an input's kind, size, rate, scale and sector, and what the reader assumed."""
-    about = describe(open_recording(path, input_options))
+    about = describe(open_file_or_sample(path, input_options))
     if as_json:
         typer.echo(json.dumps(about, indent=2))
         return
@@ -43,7 +44,7 @@ def run(
 ) -> None:
     """Scan a clip or k-space adaptively, and save the trace, the lines, a summary and a figure."""
     check_destination(out, overwrite)
-    result: Run = Run(open_recording(path, input_options, settings.frames), settings)
+    result: Run = Run(open_file_or_sample(path, input_options, settings.frames), settings)
     with suppress(KeyboardInterrupt):
         complete(result)
     if result.steps:

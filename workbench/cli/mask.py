@@ -12,6 +12,8 @@ import typer
 from rich.console import Console
 from rich.progress import Progress
 
+from sample_data.samples import CINE, cine_sample
+from workbench import KSpace
 from workbench.cli.options import INTERRUPTED, AsJson, Overwrite, print_table, with_settings
 from workbench.errors import InputError
 from workbench.io import Hints, read_kspace
@@ -19,10 +21,16 @@ from workbench.mri.mask_settings import BASELINES, MaskSettings
 
 app = typer.Typer(help="Learn, compare and export k-space undersampling masks.", no_args_is_help=True)
 
-Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT...", help="MRI scans.", readable=False)]
+Inputs = Annotated[
+    list[Path], typer.Argument(metavar="INPUT...", help="MRI scans, or sample:cine.", readable=False)
+]
 Model = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Masks saved by `mask learn`; by default the shipped ones.")
 ]
+
+
+def _scans(paths: list[Path], hints: Hints) -> dict[str, KSpace]:
+    return {str(path): cine_sample() if path == CINE else read_kspace(path, hints) for path in paths}
 
 
 @contextmanager
@@ -47,7 +55,7 @@ def learn(
     overwrite: Overwrite = False,
 ) -> None:
     """Learn a mask with its network. Run the same command again to resume it."""
-    scans = {str(path): read_kspace(path, input_options) for path in paths}
+    scans = _scans(paths, input_options)
     from workbench.mri.experiment import Experiment
     from workbench.training.mask_progress import learn_in, save_progress
     from workbench.training.masks import MaskLearner
@@ -85,7 +93,7 @@ def compare(
     overwrite: Overwrite = False,
 ) -> None:
     """Reconstruct scans under the learned mask and each baseline, and give NRMSE, PSNR and SSIM."""
-    scans = {str(path): read_kspace(path, input_options) for path in paths}
+    scans = _scans(paths, input_options)
     from workbench.export.mask_figure import check_comparison_destination, save_comparison
     from workbench.export.saved_masks import load_masks
     from workbench.mri import comparison

@@ -13,7 +13,10 @@ from workbench.settings import PRESETS, Settings
 
 INTERRUPTED = 130
 Input = Annotated[
-    Path, typer.Argument(metavar="INPUT", help="An echo clip, an MRI scan or a saved run.", readable=False)
+    Path,
+    typer.Argument(
+        metavar="INPUT", help="A clip, a scan, a saved run, sample:echo or sample:cine.", readable=False
+    ),
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what an earlier call wrote there.")]
 Split = Annotated[str | None, typer.Option(help="Of an EchoNet-LVH folder: train, val or test.")]

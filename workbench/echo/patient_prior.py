@@ -4,7 +4,9 @@ Each frame's lines pick a template among those frames. A second copy of the samp
 the same lines, so its error is known; the first copy errs in much the same way, and is corrected by it.
 """
 
+import numpy as np
 import torch
+from torch.nn.functional import cosine_similarity
 
 from workbench.acquisition import Measurement, measure, project
 from workbench.echo.sector import DEPTHS, LINES
@@ -19,8 +21,9 @@ _ONLINE_LAG = 12
 """Online, the newest frames are no template: they would only repeat what the sampler already believes."""
 _PATH_MEMORY = 0.6
 _SHARPNESS = 2.5
-_TRUST_MEMORY = 0.2
-_TRUST_GAIN = 5.0
+_TRUST_MEMORY = 0.3
+_LIKENESS = (0.35, 0.55)
+"""The correlations at which the template is not trusted at all, and fully: below, the probe has moved."""
 
 
 class PatientSampler:
@@ -32,11 +35,11 @@ class PatientSampler:
         self._bank = torch.empty(0, LINES, GRID[0], device=device)
         self._cost = torch.empty(0, device=device)
         self._smooth = blur_matrix(GRID[0], 1.0).to(device)
-        self._beliefs: tuple[torch.Tensor, torch.Tensor] | None = None
-        self._moments = torch.zeros(2, device=device)
+        self._edges = self._smooth - blur_matrix(GRID[0], 8.0).to(device)
+        self._likeness = _LIKENESS[1]
         self._unripe = 0
         self.weight = 0.0
-        """How much of the template's detail the latest lines bore out, from 0 to 1."""
+        """How far the template is trusted, from 0 to 1."""
 
     @torch.no_grad()
     def sample(self, measurement: Measurement, count: int, steps: int) -> Posterior:
@@ -55,7 +58,7 @@ class PatientSampler:
             seen = measure(resize(template, (DEPTHS, LINES)), measurement.mask)
             shadow = resize(self._shadow.condition(seen).mean[0], (GRID[0], LINES))
             self._judge(lines, template, measurement.mask)
-            self._beliefs = resize(self._sampler.mean, (GRID[0], LINES)), shadow
+
             correction = self.weight * resize(template - shadow, (DEPTHS, LINES))
             samples = project((posterior.samples + correction).clamp(0, 1), measurement)
             posterior = Posterior(samples, posterior.variance)
@@ -84,13 +87,8 @@ class PatientSampler:
         return torch.tensordot((-_SHARPNESS * self._cost).softmax(dim=0), bank, dims=1).T
 
     def _judge(self, lines: torch.Tensor, template: torch.Tensor, mask: torch.Tensor) -> None:
-        """Regress what surprised the sampler in the new lines on what surprised its shadow."""
-        if self._beliefs is None:
-            self.weight = 0.0 if self._unripe else 1.0
-            return
-        surprise, foretold = (
-            (new - old)[:, mask] for new, old in zip((lines, template), self._beliefs, strict=True)
-        )
-        latest = torch.stack([(surprise * foretold).mean(), foretold.square().mean()])
-        self._moments = self._moments.lerp(latest, _TRUST_MEMORY)
-        self.weight = float((_TRUST_GAIN * self._moments[0] / (self._moments[1] + 1e-12)).clamp(0, 1))
+        """Trust follows how well the template's lines correlate with the new ones, edge for edge."""
+        new, old = (image.T[mask] @ self._edges for image in (lines, template))
+        latest = float(cosine_similarity(new.flatten(), old.flatten(), dim=0))
+        self._likeness += _TRUST_MEMORY * (latest - self._likeness)
+        self.weight = float(np.interp(self._likeness, _LIKENESS, (0, 1)))
