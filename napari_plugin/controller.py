@@ -20,7 +20,7 @@ from napari_plugin.worker import Scanner
 from workbench import KSpace, Run, Settings, summarise
 from workbench.echo.beat_table import beat_table
 from workbench.export.summary import headline
-from workbench.settings import format_lines, parse_lines
+from workbench.settings import LIVE_FIELDS, format_lines, parse_lines
 
 _WELCOME = "Drop a clip, a study folder, k-space or a saved run on the window, or choose File > Open Sample."
 
@@ -109,7 +109,10 @@ class Controller:
             f"From {when}, forced: {settings.force or 'none'}; forbidden: {settings.forbid or 'none'}."
         )
 
-    def show_slice(self) -> None:
+    def setting_edited(self, name: str) -> None:
+        if name in LIVE_FIELDS:
+            # A reopened run's own changes would otherwise undo the edit part of the way through.
+            self._panel.form.values = replace(self._panel.settings, changes=None)
         settings, source = self._panel.settings, self.source
         if source and isinstance(source.recording, KSpace) and settings.slice not in (None, source.slice):
             self.open(replace(source, saved=None, slice=settings.slice), settings)

@@ -13,7 +13,7 @@ from napari.utils import Colormap
 from napari_plugin.layers import SALIENCY_COLOURS, Frames, Panes, placement
 from napari_plugin.source import Source
 from workbench import KSpace, Run
-from workbench.export.pictures import CALIPER_COLOUR, LINE_COLOUR
+from workbench.export.pictures import CALIPER_COLOUR, LINE_COLOUR, saliency_overlay
 
 _MOST_SAMPLES_SHOWN = 16
 _QUARTER_WHITE = 64
@@ -47,7 +47,6 @@ class Overlays(Panes):
             255,
         )
         self._image("Posterior mean", 2, self._mean, 255)
-        # Saliency spans decades; its root shows more than the peak.
         self._image("Saliency", 2, self._saliency, 0.8, blending="translucent_no_depth", **glow)
         for name, colour in (
             ("Chosen lines", LINE_COLOUR),
@@ -86,9 +85,7 @@ class Overlays(Panes):
         )
 
     def _saliency(self, frame: int) -> np.ndarray:
-        """For a whole MR image it only repeats the uncertainty, and would hide the reconstruction."""
-        saliency = self._pictures.render(self._belief(frame).saliency)
-        return 0 * saliency if self._run.shows_error else np.sqrt(saliency) * (0.45 if self._on_kspace else 1)
+        return saliency_overlay(self._run, self._pictures, self._belief(frame))
 
     def _samples(self, frame: int) -> np.ndarray:
         samples = self._belief(frame).samples

@@ -86,7 +86,7 @@ class Workbench(QScrollArea):
             control.clicked.connect(action)
         controller.on_clear = self.masks.clear
         panel.sample.changed.connect(controller.redraw)
-        panel.form.on_change = lambda _: controller.show_slice()
+        panel.form.on_change = controller.setting_edited
         panel.tabs.currentChanged.connect(lambda _: controller.follow_tab())
         results.frame_chosen.connect(controller.navigator.go_to)
         results.beat_ticked.connect(controller.count_beat)

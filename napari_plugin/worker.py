@@ -10,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from workbench import Run
+from workbench.stopping import Stopped, stop_wanted
 
 
 class Worker:
@@ -72,9 +73,12 @@ class Worker:
 
             # The thread count is per thread, and the window needs a core of its own.
             torch.set_num_threads(max(1, min(torch.get_num_threads(), (os.cpu_count() or 1) - 1)))
+            stop_wanted.set(lambda: self.stopping)
             turns = self._work()
             while not self._is_complete() and self._may_continue() and next(turns, self) is not self:
                 self._done += 1
+        except Stopped:
+            pass
         except Exception as error:
             self.error = error
         finally:

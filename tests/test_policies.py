@@ -96,7 +96,10 @@ def test_forced_lines_are_taken_and_forbidden_or_missing_ones_never(policy):
     assert {7, 8} <= set(lines) <= {*range(40), *range(121, 200)}
 
 
-@pytest.mark.parametrize(("bad", "cause"), [({"lines": 257}, "256"), ({"force": "256"}, "last is 255")])
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [({"lines": 257}, "256"), ({"force": "256"}, "last is 255"), ({"forbid": "0-255"}, "every line")],
+)
 def test_lines_that_the_scan_lacks_are_refused(bad, cause):
     with pytest.raises(InputError, match=cause):
         choose(**bad)

@@ -140,6 +140,8 @@ def choose(evidence: Evidence, available: np.ndarray, settings: Settings, rng: n
     forced = [line for line in forced if available[line]]
     candidates = np.flatnonzero(available & ~np.isin(np.arange(total), forced + forbidden))
     count, scores = min(settings.lines - len(forced), len(candidates)), np.zeros(total)
+    if available.any() and not forced and not len(candidates):
+        raise InputError("every line is forbidden")
     if count < 1:
         return Choice(forced, scores)
     if evidence.exact and settings.policy in ("tbig", "gig"):

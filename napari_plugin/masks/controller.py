@@ -3,6 +3,7 @@
 Whatever needs torch is imported inside a job, since that import would stall the window.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -60,12 +61,18 @@ class MaskController:
         self.failure = error
         report(error, self._status)
 
-    def _subject(self) -> "Subject":
-        from napari_plugin.masks.views import Subject
+    def _capture(self) -> "Callable[[], Subject]":
+        """What is on show now, to be made up later on any thread."""
+        source, settings = self._source, self._controls.form.values
 
-        assert self._source is not None
-        assert isinstance(self._source.recording, KSpace)
-        return Subject(self._source.recording, self._source.slice, self._controls.form.values)
+        def make() -> "Subject":
+            from napari_plugin.masks.views import Subject
+
+            assert source is not None
+            assert isinstance(source.recording, KSpace)
+            return Subject(source.recording, source.slice, settings)
+
+        return make
 
     def _fitting_model(self, subject: "Subject") -> "MaskModel | None":
         from napari_plugin.masks.views import shipped_masks
@@ -79,8 +86,10 @@ class MaskController:
     def _refresh_now(self) -> None:
         self._stale, method, source = False, self._controls.method.value, self._source
 
+        subject_now = self._capture()
+
         def make() -> "tuple[MaskView, MaskModel | None]":
-            subject = self._subject()
+            subject = subject_now()
             if (model := self._fitting_model(subject)) is None:
                 return subject.preview(), None
             shown = method if method in model.networks else "learned"
@@ -130,7 +139,7 @@ class MaskController:
         if self._source is None or self._worker:
             return
         if not self._resumable:
-            self.training = Training(self._subject(), self._controls.baselines.value)
+            self.training = Training(self._capture()(), self._controls.baselines.value)
         assert self.training is not None
         self._worker = Worker(self.training.turns)
         self._worker.resume()
@@ -141,7 +150,7 @@ class MaskController:
         training = self.training
         if training is None or self._source is None or training.complete:
             return False
-        return (training.subject, training.baselines) == (self._subject(), self._controls.baselines.value)
+        return (training.subject, training.baselines) == (self._capture()(), self._controls.baselines.value)
 
     def stop(self) -> None:
         if self._worker:
@@ -152,10 +161,12 @@ class MaskController:
             self._worker.close()
 
     def compare(self) -> None:
+        subject_now = self._capture()
+
         def score() -> dict[str, dict[str, float]]:
             from workbench.mri.comparison import compare
 
-            subject = self._subject()
+            subject = subject_now()
             model = self._fitting_model(subject)
             return compare(model, subject.experiment).scores if model else {}
 

@@ -54,9 +54,9 @@ class Subject(NamedTuple):
     def fits(self, model: MaskModel) -> bool:
         experiment, mask = self.experiment, model.masks["learned"]
         same = all(
-            getattr(model.settings, name) == getattr(self.settings, name)
-            for name in ("rate", "noise", "network")
+            getattr(model.settings, name) == getattr(self.settings, name) for name in ("noise", "network")
         )
+        same &= int(mask[0].sum()) == round(self.settings.rate * mask[0].numel())
         return same and mask.shape == experiment.available.shape and not (mask & ~experiment.available).any()
 
     def view(

@@ -19,6 +19,7 @@ from napari_plugin.drops import DropFilter
 from tests.io.writers import fan_clip, write_gif
 from workbench import Settings, load_run, loop, measure, save_run
 from workbench.io import VIDEO_SUFFIXES
+from workbench.published import dps
 
 WAIT_MS = 90_000
 
@@ -218,6 +219,19 @@ def test_a_reopened_run_does_not_bring_its_code_along(bench, clip, tmp_path, set
     bench.open(tmp_path / "run")
     settle(bench)
     assert (bench.panel.reading.value[:4], bench.panel.settings.task) == ("mean", "lvid")
+
+
+def test_stop_ends_a_guided_frame_part_of_the_way(loaded, qtbot, settle, monkeypatch):
+    steps = []
+    monkeypatch.setattr(
+        dps, "guidance", lambda *a, guidance=dps.guidance, **k: steps.append(1) or guidance(*a, **k)
+    )
+    loaded.panel.preset.value = "paper"
+    loaded.controller.start()
+    qtbot.waitUntil(lambda: len(steps) > 0, timeout=WAIT_MS)
+    loaded.controller.stop()
+    settle(loaded)
+    assert (loaded.controller.run.steps, loaded.controller.failure, len(steps) < 500) == ([], None, True)
 
 
 def test_the_paper_preset_and_bad_text_in_the_panel(bench):

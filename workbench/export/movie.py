@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib import colormaps
 from PIL import Image, ImageDraw, ImageFont
 
-from workbench.export.pictures import CALIPER_COLOUR, LINE_COLOUR, pictures_of
+from workbench.export.pictures import CALIPER_COLOUR, LINE_COLOUR, pictures_of, saliency_overlay
 from workbench.export.provenance import provenance
 from workbench.mri.kspace import KSpace
 from workbench.run import Run
@@ -34,10 +34,8 @@ def _pictures(run: Run) -> Iterator[Image.Image]:
         if isinstance(run.recording, KSpace):
             greys.append(pictures.acquired(frame, step.lines))
         panes = [Image.fromarray(grey.clip(0, 255).astype(np.uint8)).convert("RGBA") for grey in greys]
-        if not run.shows_error:
-            panes[1].alpha_composite(
-                Image.fromarray(glow[(255 * np.sqrt(pictures.render(belief.saliency))).astype(np.uint8)])
-            )
+        shown = saliency_overlay(run, pictures, belief)
+        panes[1].alpha_composite(Image.fromarray(glow[(255 * shown).astype(np.uint8)]))
         canvas = Image.new("RGB", (len(panes) * width, height + _TEXT_HEIGHT))
         for index, pane in enumerate(panes):
             canvas.paste(pane.resize((width, height), Image.Resampling.BILINEAR), (index * width, 0))
@@ -61,7 +59,7 @@ def write_movie(run: Run, path: Path) -> None:
     if path.suffix.lower() == ".gif":
         # A GIF counts hundredths of a second, and players slow down anything under two.
         ticks = np.maximum(np.diff(np.rint(100 * np.append(times, times[-1] + 1 / fps))), 2)
-        pictures = (picture.quantize(method=Image.Quantize.FASTOCTREE) for picture in _pictures(run))
+        pictures = (picture.quantize() for picture in _pictures(run))
         options = {"duration": (10 * ticks).astype(int).tolist(), "loop": 0, "comment": provenance(run)}
         next(pictures).save(path, save_all=True, append_images=pictures, **options)
         return

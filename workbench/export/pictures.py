@@ -10,7 +10,7 @@ from workbench.mri.kspace import KSpace, white_level
 from workbench.mri.region import parse_region
 from workbench.recording import Recording
 from workbench.run import Run
-from workbench.step import Step
+from workbench.step import Belief, Step
 
 ESTIMATE_COLOUR, CALIPER_COLOUR, LINE_COLOUR = "#0072b2", "#56b4e9", "#e69f00"
 SERIES_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#999999")
@@ -106,6 +106,15 @@ def log_spectrum(image: np.ndarray) -> np.ndarray:
 def pictures_of(recording: Recording | KSpace, index: int | None = None) -> Pictures:
     """`index` is an MRI scan's slice."""
     return MriPictures(recording, index) if isinstance(recording, KSpace) else EchoPictures(recording)
+
+
+def saliency_overlay(run: Run, pictures: Pictures, belief: Belief) -> np.ndarray:
+    """In 0..1. Saliency spans decades, and its root shows more than the peak.
+
+    On MRI it fills the region and is kept faint; for a whole image it would only repeat the uncertainty.
+    """
+    strength = 0.0 if run.shows_error else 0.35 if isinstance(run.recording, KSpace) else 1.0
+    return strength * np.sqrt(pictures.render(belief.saliency))
 
 
 def m_mode(run: Run, frames: range) -> tuple[np.ndarray, np.ndarray]:

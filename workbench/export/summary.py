@@ -136,7 +136,8 @@ def headline(summary: dict[str, Any]) -> str:
     if summary["mae"] is None:
         return "No reliable frame follows the calibration, so there is no error to report."
     if summary["kind"] == "kspace":
-        return f"Image error {summary['error']:.1%} (NRMSE) on average, from {lines}."
+        where = "in the region" if summary["settings"]["region"] else "on average"
+        return f"Image error {summary['error']:.1%} (NRMSE) {where}, from {lines}."
     rate = f" Heart rate {summary['heart_rate_bpm']:.0f} bpm." if summary["heart_rate_bpm"] else ""
     error = f"{summary['mae']:.2g}" if summary["unit"] == "a.u." else f"{summary['mae']:.2f}"
     return (

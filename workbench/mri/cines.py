@@ -27,7 +27,10 @@ def _on_grid(scan: KSpace, frames: int, size: int, zoom: float) -> tuple[torch.T
     images, acquired = torch.from_numpy(scan.images), torch.from_numpy(scan.acquired)
     _, own_frames, rows, columns = images.shape
     if min(rows, columns) < size:
-        raise InputError(f"its {rows} x {columns} images are smaller than the grid of {size} x {size}")
+        raise InputError(
+            f"its {rows} x {columns} images are smaller than the grid of {size} x {size}; learn masks "
+            "with a smaller --size"
+        )
     side = max(size, round(zoom * min(rows, columns)))
     band = [central(length, min(length, -(-size * length // side))) for length in (rows, columns)]
     complete = bool(acquired[:, *band].all())
@@ -40,7 +43,9 @@ def _on_grid(scan: KSpace, frames: int, size: int, zoom: float) -> tuple[torch.T
     if frames == 1:
         return images.flatten(0, 1)[:, None], acquired[kept].all(dim=0, keepdim=True) | complete
     if own_frames == 1:
-        raise InputError(f"it holds still images, where a cine of {frames} frames is needed")
+        raise InputError(
+            f"it holds still images, where a cine of {frames} frames is needed; learn masks on stills apart"
+        )
     if complete:
         weights = periodic_interpolation(own_frames, torch.arange(frames) / frames).to(images.dtype)
         return torch.einsum("ts,nsyx->ntyx", weights, images), torch.ones(

@@ -19,6 +19,7 @@ from workbench.published.denoiser import ZeaUNet
 from workbench.published.frozen import FrozenUNet
 from workbench.published.threads import particle_threads
 from workbench.samplers import Posterior
+from workbench.stopping import stop_if_wanted
 
 NoisePredictor = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 """(x, n^2 for each particle) to eps."""
@@ -73,6 +74,7 @@ def dps(
     estimate = x
     with particle_threads(len(x), x.device) as apply:
         for rates, next_rates in pairwise(schedule):
+            stop_if_wanted()
             x0, eps, gradient = apply(partial(guidance, predict, rates=rates, observe=observe, y=y), x)
             x, estimate = mix(x0, eps, next_rates) - omega * gradient, x0 - omega * gradient
     return estimate

@@ -16,7 +16,7 @@ from workbench import Recording, Run, Settings, read
 from workbench.echo.fan import Fan
 from workbench.evaluation.scoring import Row
 
-USUAL_FRAMES = 100
+USUAL_FRAMES = 60
 _UNSEEN_SEED = 3000
 
 
