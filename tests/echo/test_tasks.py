@@ -7,13 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sample_data.echo import simulate
-from workbench import InputError, measure, summarise
+from workbench import InputError, Settings, measure, summarise
 from workbench.echo import trust
 from workbench.echo.beat_table import beat_table
 from workbench.echo.caliper_points import format_calipers, parse_calipers
 from workbench.echo.fan import Fan
 from workbench.echo.landmarks import Ruler
 from workbench.echo.sector import Sector
+from workbench.evaluation.real import full_scan_lvid
 
 
 def true_lengths(clip):
@@ -113,3 +114,11 @@ def test_calipers_report_a_lost_track(clip):
 def test_bad_calipers_are_named(clip, text, cause):
     with pytest.raises(InputError, match=cause):
         parse_calipers(text, clip.recording)
+
+
+def test_after_its_first_frame_a_mirrored_clip_measures_as_its_original(clip):
+    recording = replace(clip.recording, frames=clip.recording.frames[:6])
+    mirrored = replace(recording, frames=recording.frames[..., ::-1].copy())
+    np.testing.assert_allclose(
+        *(full_scan_lvid(each, Settings())[3:] for each in (mirrored, recording)), rtol=3e-3
+    )

@@ -80,8 +80,7 @@ def bands(
         ]
         calibration = RealCalibration(coefficients, runs)
         print_table({"task": model, **row} for row in calibration.held_out_coverage())
-        coefficients[:, 0] += calibration.log_scale()
-        fitted[model] = coefficients.round(4).tolist()
+        fitted[model] = calibration.refitted().round(4).tolist()
     out.write_text(json.dumps({"version": 1, "coefficients": fitted}) + "\n")
 
 

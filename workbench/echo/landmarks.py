@@ -3,9 +3,12 @@
 import torch
 
 from workbench.echo.peak_guide import PeakGuide
-from workbench.models.landmark_net import LandmarkNet, cell_centres, centre_of_mass, heatmaps
+from workbench.filters import resize
+from workbench.models.landmark_net import INPUT_GRID, LandmarkNet, cell_centres, centre_of_mass, heatmaps
 from workbench.recording import Recording
 from workbench.task import Reading
+
+_MIRROR_MEMORY = 0.9
 
 
 class Ruler:
@@ -34,21 +37,31 @@ def covariance(maps: torch.Tensor, rows: torch.Tensor, columns: torch.Tensor) ->
     return (weights * offsets).mT @ offsets
 
 
+def _flipped_if(flip: torch.Tensor, maps: torch.Tensor) -> torch.Tensor:
+    return torch.where(flip, maps.flip(-1), maps)
+
+
 class LandmarkTask:
     """As in the paper: heatmaps are averaged over the images, and each caliper is a centre of mass."""
 
     def __init__(self, network: LandmarkNet, recording: Recording) -> None:
         self._network, self._ruler = network, Ruler(recording)
         self._guide = PeakGuide(network.view.weight.device)
+        self._mirrored = network.view.weight.new_zeros(())
+        """Recent evidence that the view is mirrored, as a sum of logits."""
 
     def __call__(self, images: torch.Tensor) -> Reading:
-        output = self._network(images)
-        maps = heatmaps(self._guide(output.heatmap_logits))
+        # A mirrored clip is read the usual way round, so that it measures as its original does.
+        flip = self._mirrored > 0
+        output = self._network(_flipped_if(flip, resize(images, INPUT_GRID, "area")))
+        maps = heatmaps(self._guide(_flipped_if(flip, output.heatmap_logits)))
         each = self._ruler.lengths(centre_of_mass(maps))
         with torch.no_grad():
             pooled = maps.mean(dim=0)
             points = centre_of_mass(pooled)
             blur = self._ruler.blur(points, covariance(pooled, *cell_centres(images.device)))
-            return Reading(
-                each, self._ruler.lengths(points), points, blur, output.view_logits.mean(0).sigmoid()
-            )
+            suits, mirrored = output.view_logits.mean(dim=0)
+            mirrored = torch.where(flip, -mirrored, mirrored)
+            self._mirrored = _MIRROR_MEMORY * self._mirrored + suits.sigmoid() * mirrored
+            view = torch.stack([suits, mirrored]).sigmoid()
+            return Reading(each, self._ruler.lengths(points), points, blur, view)

@@ -14,7 +14,7 @@ DOPPLER = "colour Doppler covers the ventricle"
 LOST = "the track is lost"
 UNSEEN = "too few lines so far to place the calipers"
 
-_VENTRICLE_LINES = 24
+_VENTRICLE_LINES = 44
 _VIEW_MEMORY = 0.15
 _MAX_REFERENCE_DOUBT = 0.065
 _MAX_ESTIMATE_DOUBT = 0.08

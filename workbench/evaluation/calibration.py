@@ -1,4 +1,4 @@
-"""Fitting the 90% band: its law on simulated clips, then one scale a measure on real ones."""
+"""Fitting the 90% band: its law on simulated clips, then two numbers a measure on real ones."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -22,10 +22,12 @@ _BUDGETS = (1, 2, 3, 5, 5, 8, 1, 3, 16, 64, 200)
 _SAMPLES = (4, 1, 4, 2, 4, 1, 8)
 _POLICIES = ("tbig", "tbig", "gig", "tbig", "random")
 _RATES = (None, None, 12.0)
+_REFITTED_CUES = [0, 4]
+"""The constant and the logarithm of the budget, in `bands.cues`."""
 
 
 class Errors(NamedTuple):
-    """Of reliable frames."""
+    """Of reliable frames. A full frame has next to no error, and would bend the fit."""
 
     cues: np.ndarray
     """(frames, measures, cues)."""
@@ -38,7 +40,7 @@ class Errors(NamedTuple):
             steps[max(0, end - bands.HISTORY) : end]
             for steps in runs
             for end in range(1, len(steps) + 1)
-            if not steps[end - 1].problem
+            if not (steps[end - 1].problem or steps[end - 1].lines.all())
         ]
         errors = [np.abs(recent[-1].reference / recent[-1].estimate - 1) for recent in histories]
         return cls(np.array([bands.cues(recent) for recent in histories]), np.log(np.array(errors) + 1e-5))
@@ -78,28 +80,30 @@ def fit_simulated(model: str, clips: int, frames: int) -> np.ndarray:
 
 
 class RealCalibration:
-    """Real clips are harder than simulated ones, by a factor that this measures."""
+    """Real clips are harder than simulated ones, by a factor and a power of the budget that this measures."""
 
     def __init__(self, coefficients: np.ndarray, runs: Sequence[tuple[str, Recording, Settings]]) -> None:
         """`runs` holds a file name, its recording, and the settings to scan it with."""
-        self._excess: dict[tuple[int, int], list[tuple[str, np.ndarray]]] = defaultdict(list)
+        self._coefficients = coefficients
+        self._errors: dict[tuple[int, int], list[tuple[str, Errors]]] = defaultdict(list)
         for name, recording, settings in runs:
             errors = Errors.of([steps_of(recording, settings)])
             if len(errors.cues):
-                self._excess[settings.lines, settings.samples].append(
-                    (patient_of(name), errors.excess(coefficients))
-                )
+                self._errors[settings.lines, settings.samples].append((patient_of(name), errors))
 
-    def log_scale(self, without: str | None = None) -> np.ndarray:
-        """(measures,) to add to the intercepts, from every patient but one."""
-        pooled = [
-            excess for trial in self._excess.values() for patient, excess in trial if patient != without
-        ]
-        return np.quantile(np.concatenate(pooled), bands.LEVEL, axis=0)
+    def refitted(self, without: str | None = None) -> np.ndarray:
+        """(measures, cues) coefficients, corrected by every patient but one."""
+        used = [errors for trial in self._errors.values() for patient, errors in trial if patient != without]
+        pooled = Errors(*map(np.concatenate, zip(*used, strict=True)))
+        coefficients = self._coefficients.copy()
+        for measure, excess in enumerate(pooled.excess(self._coefficients).T):
+            cues = pooled.cues[:, measure, _REFITTED_CUES]
+            coefficients[measure, _REFITTED_CUES] += quantile_regression(cues, excess, bands.LEVEL)
+        return coefficients
 
     def held_out_coverage(self) -> Iterator[Row]:
-        """A row for each budget and sample count; a patient is scored with the scale of the others."""
-        for (lines, samples), trial in self._excess.items():
-            held = np.concatenate([excess <= self.log_scale(patient) for patient, excess in trial])
+        """A row for each budget and sample count; a patient is scored with the fit of the others."""
+        for (lines, samples), trial in self._errors.items():
+            held = np.concatenate([errors.excess(self.refitted(patient)) <= 0 for patient, errors in trial])
             coverage = dict(zip(MEASURES, held.mean(axis=0).tolist(), strict=True))
             yield {"lines": lines, "samples": samples, "frames": len(held), **coverage}

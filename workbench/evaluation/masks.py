@@ -22,10 +22,10 @@ from workbench.mri.patterns import Budget, densities, strides
 from workbench.training.masks import MaskLearner
 
 _TEST = ("SCD0000501", "bivme_patient1")
-_STILLS = MaskSettings(pattern="ky-kx", size=48, steps=600, pretrain=100, start="flat", loss="complex")
+_STILLS = MaskSettings(pattern="ky-kx", size=48, steps=500, pretrain=50, start="flat", loss="complex")
 STILL_TRIALS = {
     "no noise": _STILLS,
-    "noisy patch": replace(_STILLS, noise=0.6),
+    "noisy patch": replace(_STILLS, noise=2.5),
     "magnitude loss": replace(_STILLS, loss="magnitude"),
 }
 

@@ -87,9 +87,10 @@ class WienerStep(nn.Module):
         centre, edge = _by_harmonic(self.log_power, frames)
         power = (10 * centre.lerp(edge, outward)).exp()
         power = power / power.sum(dim=1, keepdim=True)
-        noise = mask * (1e-5 + (10 * self.log_noise).exp()) + _RELAXED_NOISE * (1 - mask)
+        acquired_noise = 1e-5 + (10 * self.log_noise).exp()
         if frames == 1:
-            return residual * mask / (mask + noise)
+            return residual * mask / (1 + acquired_noise)
+        noise = mask * acquired_noise + _RELAXED_NOISE * (1 - mask)
         time = torch.arange(frames, device=mask.device)
         # Overshooting suits moving parts, half of whose correction the next layer drops as imaginary.
         spectra = torch.stack([power, power * (10 * _by_harmonic(self.log_reach, frames)).exp()])
@@ -172,14 +173,16 @@ class VariationalNet(nn.Module):
                 images = images + weight * back(mask * residual(images)) - regulariser(images)
             return images
 
-        images = previous = back(self.data_steps[0](residual(nothing), mask))
+        # A still's steps all make the same correction, and would count a sample's worth once each.
+        masks = [mask.detach() if len(mask) == 1 else mask] * len(self.regularisers) + [mask]
+        images = previous = back(self.data_steps[0](residual(nothing), masks[0]))
         for layer, regulariser in enumerate(self.regularisers):
             phase = _blur(images.detach().mean(dim=1, keepdim=True), 1.0).add(1e-12).sgn()
             ahead = (images + 10 * self.momentum[layer] * (images - previous)) * phase.conj()
             if self.gates and images.shape[1] > 1:
                 ahead = ahead - self.gates[layer](ahead)
             previous, images = images, (ahead - regulariser(ahead)) * phase
-            images = images + back(self.data_steps[layer + 1](residual(images), mask))
+            images = images + back(self.data_steps[layer + 1](residual(images), masks[layer + 1]))
         return images
 
 

@@ -97,12 +97,12 @@ def with_phase(cines: Cines, generator: torch.Generator) -> torch.Tensor:
 def noise_map(size: int, level: float, shape: str) -> torch.Tensor:
     """(size, size) standard deviation of each k-space sample, for images of unit RMS.
 
-    "patch" is `level` in a disc on one side of the centre, and a tenth of it elsewhere.
+    "patch" is `level` in a disc on one side of the centre, and 2% of it elsewhere.
     """
     if shape == "uniform":
         return torch.full((size, size), level)
     axis = frequencies(size) / size
-    return level * torch.where(torch.hypot(axis[:, None] - 0.14, axis - 0.07) < 0.11, 1.0, 0.1)
+    return level * torch.where(torch.hypot(axis[:, None] - 0.14, axis - 0.07) < 0.11, 1.0, 0.02)
 
 
 def with_noise(images: torch.Tensor, deviation: torch.Tensor, generator: torch.Generator) -> torch.Tensor:

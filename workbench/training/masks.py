@@ -13,6 +13,7 @@ from workbench.device import choose_device
 from workbench.models.store import SHIPPED, read_model
 from workbench.models.variational import PRESETS, VariationalNet
 from workbench.mri.experiment import Experiment
+from workbench.mri.fourier import encoded_dims, to_images, to_spectrum
 from workbench.mri.mask_model import MaskModel
 from workbench.mri.mask_settings import BASELINES
 from workbench.mri.patterns import Pattern, strides
@@ -30,6 +31,16 @@ _HARDENING = 1.5
 """The logits grow by this factor over the joint stage, so that draws end close to one mask."""
 _TUNING_BATCHES = 16
 _DRAWS = 4
+
+
+def at_fixed_rate(logits: torch.Tensor) -> torch.Tensor:
+    """The same logits, with the gradient that they have through the projection to the rate.
+
+    Without it every line gains from being acquired, and Adam, blind to size, would raise them all alike.
+    """
+    slopes = (logits.sigmoid() * (-logits).sigmoid()).detach()
+    moved = (slopes * (logits - logits.detach())).sum(dim=(1, 2), keepdim=True)
+    return logits - moved / (slopes.sum(dim=(1, 2), keepdim=True) + 1e-12)
 
 
 def gumbel_sample(logits: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
@@ -95,7 +106,12 @@ class MaskLearner:
         self, network: VariationalNet, batch: tuple[torch.Tensor, ...], mask: torch.Tensor
     ) -> torch.Tensor:
         measured, truth = (images.to(self._device) for images in batch)
-        found, truth = map(self._experiment.truthful, (network(measured, mask.to(self._device)), truth))
+        mask = mask.to(self._device)
+        if mask.requires_grad and self._settings.noise:
+            # Changes no acquired value, but lets the gradient see what a sample's noise costs.
+            dims = encoded_dims(mask)
+            measured = truth + to_images(mask * to_spectrum(measured - truth, dims), dims)
+        found, truth = map(self._experiment.truthful, (network(measured, mask), truth))
         return (found - truth if self._settings.loss == "complex" else found.abs() - truth.abs()).abs()
 
     def _score(self, network: VariationalNet) -> Callable[[torch.Tensor], float]:
@@ -175,7 +191,7 @@ class MaskLearner:
             model.origins["learned"] = {"start": pattern._asdict() if "start" in model.masks else "flat"}
         self.activity = "Learning the mask"
         yield from self._train(
-            "learned", steps // 2, steps, lambda random: gumbel_sample(self._logits, random)
+            "learned", steps // 2, steps, lambda random: gumbel_sample(at_fixed_rate(self._logits), random)
         )
         if "learned" not in model.masks:
             self.activity = "Drawing a mask"
