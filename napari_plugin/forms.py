@@ -11,11 +11,12 @@ from napari.utils.colormaps import ensure_colormap
 from napari.utils.notifications import show_error
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor
-from qtpy.QtWidgets import QSizePolicy
+from qtpy.QtWidgets import QLabel, QSizePolicy
 
 from workbench import InputError
 
 Values = TypeVar("Values")
+_LABEL_WIDTH = 125
 
 
 def row(*widgets: Widget) -> Container:
@@ -80,7 +81,7 @@ def _control(field: Field) -> ValueWidget:
     if "choices" in limits:
         return ComboBox(choices=limits["choices"])
     if kind in (bool, str):
-        return CheckBox(text=" ") if kind is bool else LineEdit()
+        return CheckBox() if kind is bool else LineEdit()
     lowest = limits["min"] if _blank(field) is None else _blank(field)
     control = (SpinBox if kind is int else FloatSpinBox)(value=lowest, min=lowest, max=limits["max"])
 
@@ -104,6 +105,8 @@ class Form(Generic[Values]):
         for name, label in labels.items():
             control = self._special[name] if name in self._special else _control(self._fields[name])
             control.label, control.tooltip = label, self._fields[name].metadata["help"]
+            if isinstance(control, CheckBox):
+                control.text = label
             control.min_height, control.min_width = 22, 110
             control.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
             control.changed.connect(lambda _, name=name: self._edited(name))
@@ -111,6 +114,9 @@ class Form(Generic[Values]):
         self.show(self.values)
         section = Container(widgets=[self.controls[name] for name in labels])
         section.margins = (0, 0, 0, 0)
+        for caption in section.native.findChildren(QLabel):
+            if caption.text() in labels.values():
+                caption.setMinimumWidth(_LABEL_WIDTH)
         return section
 
     def show(self, values: Values) -> None:

@@ -31,6 +31,13 @@ class SectorDialog(ScreenDialog):
             self.view.addItem(handle, ignoreBounds=True)
             handle.sigPositionChanged.connect(lambda _, name=name: self._dragged(name))
         self._draw()
+        # Handles may lie off the screen, but a linear probe's apex is too distant to show.
+        places = np.array(
+            [(0, 0), screen.shape[1::-1], *(tuple(handle.pos()) for handle in self.handles.values())]
+        )
+        places = places[np.abs(places).max(axis=1) < 3 * max(screen.shape)]
+        across, down = zip(places.min(axis=0), places.max(axis=0), strict=True)
+        self.view.setRange(xRange=across, yRange=down, padding=0.05)
 
     def _dragged(self, name: str) -> None:
         sector, place = self.sector, self.handles[name].pos()

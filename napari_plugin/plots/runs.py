@@ -50,8 +50,9 @@ class RunsTab(QWidget):
         self.table.cellDoubleClicked.connect(lambda row, _: self.reopened.emit(self.kept[row]))
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.plot, 1)
-        layout.addWidget(self.table, 1)
+        self.table.setStyleSheet("font-size: 8pt")
+        layout.addWidget(self.plot, 2)
+        layout.addWidget(self.table, 3)
 
     @property
     def pinned(self) -> list[Run]:

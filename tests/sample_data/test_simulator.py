@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 import torch
@@ -20,7 +22,8 @@ def test_a_seed_gives_one_clip():
 
 
 @given(seed=st.integers(0, 10**6))
-def test_landmarks_span_the_stated_anatomy(seed):
+@patch("sample_data.echo.long_axis._BEYOND_TIPS", 0)
+def test_landmarks_at_the_leaflet_tips_span_the_stated_anatomy(seed):
     heart = LongAxisHeart(np.random.default_rng(seed))
     septum, cavity, wall = np.diff(heart.scene(Phase()).landmarks.imag)
     assert cavity == pytest.approx(heart.diameter, rel=0.01)
@@ -81,3 +84,8 @@ def test_other_views_have_echoes_and_no_landmarks(view):
     clip = simulate(0, 2, view)
     assert np.isnan(clip.landmarks).all()
     assert clip.recording.frames.std() > 10
+
+
+def test_calipers_lie_just_beyond_the_leaflet_tips():
+    landmarks = LongAxisHeart(np.random.default_rng(0)).scene(Phase()).landmarks
+    np.testing.assert_allclose(landmarks.real, -0.55)
