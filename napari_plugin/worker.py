@@ -98,6 +98,9 @@ class Scanner(Worker):
         return len(self.run.steps) == self.run.planned_frames
 
     def _frames(self) -> Iterator[None]:
+        # Slow to import, which would stall the window when it first looks for beats.
+        import scipy.signal  # noqa: F401
+
         frame_s = min(1 / (self.run.recording.fps or 30), 0.1)
         for step in self.run.scan(lambda: self.settings):
             yield

@@ -32,12 +32,14 @@ def greedy_covariance(scores: np.ndarray, count: int, length: float, age: np.nda
     covariance = np.exp(-lines / length)[np.abs(lines[:, None] - lines)]
     recent = np.flatnonzero(age <= _MEMORY_FRAMES)
     observed = covariance[np.ix_(recent, recent)] + np.diag(_AGEING * age[recent])
-    covariance -= covariance[:, recent] @ np.linalg.solve(observed, covariance[recent])
+    # einsum, because numpy's own BLAS threads would keep spinning against torch's.
+    gains = np.einsum("ij,jk->ik", np.linalg.inv(observed), covariance[recent])
+    covariance -= np.einsum("ij,jk->ik", covariance[:, recent], gains)
     weights = np.nan_to_num(scores)
     chosen: list[int] = []
     for _ in range(count):
         variance = covariance.diagonal() + 1e-3
-        line = best_unchosen(weights @ covariance**2 / variance, chosen)
+        line = best_unchosen(np.einsum("i,ij,ij->j", weights, covariance, covariance) / variance, chosen)
         chosen.append(line)
         covariance -= np.outer(covariance[line], covariance[line] / variance[line])
     return chosen

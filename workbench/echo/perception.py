@@ -80,7 +80,7 @@ class EchoPerception:
         posterior = self._sampler.sample(measurement, settings.samples, settings.steps)
         targets = None if self._own_task else settings.targets
         reading, saliency = read_with_saliency(self._task, posterior, targets, settings.saliency)
-        with torch.no_grad():
+        with torch.inference_mode():
             reference = self._reference_task(image[None])
         entropic = settings.information == "entropy"
         information = pixel_entropy(posterior.samples, _ENTROPY_SIGMA) if entropic else posterior.variance
