@@ -20,7 +20,7 @@ INDEX = "masks.json"
 @dataclass(frozen=True)
 class MaskSettings:
     rate: float = setting(0.2, "The share of k-space that each frame acquires.", min=0.01, max=1.0)
-    steps: int = setting(200, "Training steps for each method's network.", min=2, max=10**7)
+    steps: int = setting(100, "Training steps for each method's network.", min=2, max=10**7)
     loss: str = setting(
         "magnitude",
         "The L1 loss compares complex images, or their magnitudes.",
