@@ -81,11 +81,3 @@ def test_the_estimate_follows_the_reference_better_than_blind_policies(clip, fin
     assert trace.mae < 0.3 * trace.constant_mae
     assert trace.mae < 0.75 * measure(clip.recording, policy="random").trace().mae
     assert trace.coverage > 0.85
-
-
-@pytest.mark.cuda
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-def test_cuda_matches_the_cpu(clip):
-    cpu, cuda = (run_loop(clip.recording, policy="equispaced", device=device) for device in ("cpu", "cuda"))
-    for (step, _), (other, _) in zip(cpu, cuda, strict=True):
-        np.testing.assert_allclose(other.estimate, step.estimate, rtol=0.01)

@@ -1,5 +1,7 @@
 """Which processor runs the networks."""
 
+from functools import cache
+
 import torch
 
 from workbench.errors import InputError
@@ -16,3 +18,9 @@ def choose_device(name: str = "auto") -> torch.device:
         present = ", ".join(kind for kind, present in available.items() if present)
         raise InputError(f"device {name!r} is not available; this machine has: {present}")
     return torch.device(name)
+
+
+@cache
+def constant(values: tuple[float, ...], device: torch.device) -> torch.Tensor:
+    """Copied to the device once, since a copy inside a frame would make the host wait. Never modify it."""
+    return torch.tensor(values, device=device)

@@ -6,7 +6,7 @@ import torch
 from torch.nn.functional import interpolate
 
 
-def blur_matrix(size: int, width: float) -> torch.Tensor:
+def blur_matrix(size: int, width: float | torch.Tensor) -> torch.Tensor:
     """(size, size): a Gaussian blur of `width` cells whose rows sum to one."""
     cells = torch.arange(size, dtype=torch.float32)
     # The clamp keeps subnormal numbers, which are slow, out of the products.
@@ -22,6 +22,9 @@ def _resize_matrix(old: int, new: int, mode: str, device: torch.device) -> torch
 def resize(images: torch.Tensor, shape: tuple[int, int], mode: str = "bilinear") -> torch.Tensor:
     """(..., rows, columns) to (..., *shape). Mode "area" shrinks; "bilinear" and "bicubic" enlarge."""
     rows, columns = images.shape[-2:]
+    # Rows are changed while the image is at its narrowest.
+    if columns < shape[1] and rows != shape[0]:
+        return resize(resize(images, (shape[0], columns), mode), shape, mode)
     if columns != shape[1]:
         images = images @ _resize_matrix(columns, shape[1], mode, images.device).T
     if rows != shape[0]:

@@ -8,9 +8,11 @@ import numpy as np
 import torch
 
 from workbench.acquisition import Measurement, project
+from workbench.echo.sector import GRID
 from workbench.filters import resize
-from workbench.models.line_memory import GRID, LineMemory
+from workbench.models.line_memory import LineMemory
 from workbench.models.line_prior import Condition, LinePrior
+from workbench.replay import Replayed
 
 Denoiser = Callable[[torch.Tensor, float], torch.Tensor]
 """(noisy images, sigma) to the expected clean images."""
@@ -59,23 +61,28 @@ class FastSampler:
         self._memory = LineMemory.empty(1, device)
         # Noise is drawn on the CPU so that a seed means the same on every device.
         self._generator = torch.Generator().manual_seed(seed)
+        self._posterior = Replayed(self._from_noise, device)
 
     @torch.no_grad()
     def condition(self, measurement: Measurement) -> Condition:
         """Take in one frame's lines, without drawing samples."""
         memory = self._memory.record(measurement.values[None], measurement.mask[None])
         condition = self._prior.condition(memory)
-        self._memory = memory.believe(condition.mean, condition.deviation)
+        for kept, new in zip(self._memory, memory.believe(condition.mean, condition.deviation), strict=True):
+            kept.copy_(new)
         return condition
 
-    @torch.no_grad()
     def sample(self, measurement: Measurement, count: int, steps: int) -> Posterior:
-        condition = self.condition(measurement)
-        # Opposite pairs cancel most of the sampling error in an average over samples.
         noise = torch.randn((count + 1) // 2, *GRID, generator=self._generator).to(self._device)
-        depths, lines = measurement.values.shape
-        samples = resize(
-            diffuse(self._prior, condition, torch.cat([noise, -noise])[:count], steps), (depths, lines)
-        )
+        # Opposite pairs cancel most of the sampling error in an average over samples.
+        return Posterior(*self._posterior(*measurement, torch.cat([noise, -noise])[:count], steps))
+
+    @torch.no_grad()
+    def _from_noise(
+        self, values: torch.Tensor, mask: torch.Tensor, noise: torch.Tensor, steps: int
+    ) -> Posterior:
+        measurement, (depths, lines) = Measurement(values, mask), values.shape
+        condition = self.condition(measurement)
+        samples = resize(diffuse(self._prior, condition, noise, steps), (depths, lines))
         variance = resize(condition.deviation[0].square(), (depths, lines))
         return Posterior(project(samples, measurement), variance)

@@ -34,7 +34,7 @@ def gradient_weights(gradients: torch.Tensor, rule: str) -> torch.Tensor:
     """(samples, depths, lines) to Eq. 2's mean of squares, or the authors' square of the mean, in which
     they cancel.
     """
-    return gradients.square().mean(dim=0) if rule == "eq2" else gradients.mean(dim=0).square()
+    return (gradients * gradients).mean(dim=0) if rule == "eq2" else gradients.mean(dim=0).square()
 
 
 def read_with_saliency(

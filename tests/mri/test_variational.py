@@ -58,7 +58,6 @@ def test_no_tensor_strays_from_the_device(problem, preset):
 
 
 @pytest.mark.cuda
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 def test_cuda_matches_the_cpu(problem):
     (images,), mask = problem
     network = load_masks().networks["learned"]

@@ -11,7 +11,6 @@ from workbench.models.landmark_net import LandmarkNet
 from workbench.models.store import read_model
 from workbench.published.denoiser import ZeaUNet
 from workbench.training import corpus
-from workbench.training.augment import Augmentation
 from workbench.training.dps_prior import train_dps_prior
 from workbench.training.fit import fit
 from workbench.training.landmarks import train_landmarks
@@ -19,17 +18,17 @@ from workbench.training.losses import to_cm
 from workbench.training.own_clips import own_items
 from workbench.training.prior import train_prior
 from workbench.training.recipe import Recipe
+from workbench.training.views import View
 
 CPU = torch.device("cpu")
 
 
 def test_augmentation_moves_points_with_the_image():
     torch.manual_seed(0)
-    change = Augmentation.draw(12)
-    plain = change._replace(shading=0 * change.shading, tone=torch.tensor([0, 1, 1, 255.0]).expand(12, 4))
+    change = View.draw(12)
     frames = torch.zeros(12, 256, 256, dtype=torch.uint8)
     frames[:, 148:153, 98:103] = 255
-    images = plain.images(frames, (256, 256))
+    images = change.images(frames, (256, 256))
     cells = torch.arange(256.0)
     found = torch.stack([images.sum(2) @ cells, images.sum(1) @ cells], dim=1) / images.sum((1, 2))[:, None]
     torch.testing.assert_close(
@@ -39,7 +38,7 @@ def test_augmentation_moves_points_with_the_image():
 
 def test_cropping_and_mirroring_keep_true_positions():
     torch.manual_seed(0)
-    change = Augmentation.draw(12)
+    change = View.draw(12)
     change = change._replace(warp=0 * change.warp)
     points, extent = 255 * torch.rand(12, 4, 2), torch.tensor([[1, 15], [-0.7, 0.6]]).expand(12, 2, 2)
     torch.testing.assert_close(

@@ -4,14 +4,15 @@ import numpy as np
 import torch
 from torch.nn.functional import conv2d, grid_sample
 
+from workbench.device import constant
 from workbench.echo.landmarks import Ruler, covariance
-from workbench.echo.sector import DEPTHS, LINES
+from workbench.echo.sector import DEPTHS, GRID, LINES
 from workbench.filters import blur_matrix, resize
-from workbench.models.landmark_net import INPUT_GRID, LandmarkNet, blood_and_muscle
+from workbench.models.landmark_net import LandmarkNet, blood_and_muscle
 from workbench.recording import Recording
 from workbench.task import Reading
 
-_CELL = (DEPTHS // INPUT_GRID[0], LINES // INPUT_GRID[1])
+_CELL = (DEPTHS // GRID[0], LINES // GRID[1])
 # Sizes below are in cells, along the beam and across it.
 _PATCH = (7, 5)
 _PATCH_WIDTH = (3.0, 3.0)
@@ -31,7 +32,7 @@ def _offsets(half: tuple[int, int], device: torch.device) -> torch.Tensor:
 
 
 def _log_gaussian(offsets: torch.Tensor, width: tuple[float, float]) -> torch.Tensor:
-    return -0.5 * (offsets / offsets.new_tensor(width)).square().sum(dim=-1)
+    return -0.5 * (offsets / constant(width, offsets.device)).square().sum(dim=-1)
 
 
 class CaliperTask:
@@ -47,30 +48,30 @@ class CaliperTask:
         """`points` (2 or 4, 2) are depths and lines on the fully sampled `frame`."""
         device = frame.device
         self._network, self._ruler = network, Ruler(recording)
-        self._order = [0, 1, 2, 3] if len(points) == 4 else [0, 0, 1, 1]
+        self._order = constant((0, 1, 2, 3) if len(points) == 4 else (0, 0, 1, 1), device)
         self._given = frame.new_tensor([1, 1, 1] if len(points) == 4 else [1, np.nan, np.nan])
         self._home, self._cell = frame.new_tensor(points), frame.new_tensor(_CELL)
         self._smooth = (
-            blur_matrix(INPUT_GRID[0], 0.8).to(device),
-            blur_matrix(INPUT_GRID[1], 0.8).T.to(device),
+            blur_matrix(GRID[0], 0.8).to(device),
+            blur_matrix(GRID[1], 0.8).T.to(device),
         )
         self._offsets = _offsets(_SEARCH, device)
         window = _log_gaussian(_offsets(_PATCH, device), _PATCH_WIDTH).exp()
         self._window = window / window.sum()
         self._placed = self._crop(self._describe(frame[None]), self._home, _PATCH)[0]
-        self._recent = self._placed[:, :1]
-        self._shift: torch.Tensor | None = None
+        self._recent = self._placed[:, :1].clone()
+        self._shift, self._started = torch.zeros_like(self._home), frame.new_zeros(())
 
     def _describe(self, images: torch.Tensor) -> torch.Tensor:
-        """(images, 3, *INPUT_GRID): texture, then the probabilities of blood and of muscle."""
-        texture = self._smooth[0] @ (resize(images, INPUT_GRID, "area") + 0.02).sqrt() @ self._smooth[1]
-        tissue = resize(blood_and_muscle(self._network(images).tissue_logits), INPUT_GRID)
+        """(images, 3, *GRID): texture, then the probabilities of blood and of muscle."""
+        texture = self._smooth[0] @ (resize(images, GRID, "area") + 0.02).sqrt() @ self._smooth[1]
+        tissue = resize(blood_and_muscle(self._network(images).tissue_logits), GRID)
         return torch.cat([texture[:, None], tissue], dim=1)
 
     def _crop(self, maps: torch.Tensor, points: torch.Tensor, half: tuple[int, int]) -> torch.Tensor:
         """(images, points, channels, rows, columns) around each point."""
         places = points[:, None, None] + _offsets(half, maps.device) * self._cell
-        lookup = ((2 * places + 1) / places.new_tensor([DEPTHS, LINES]) - 1).flip(-1).clamp(-0.98, 0.98)
+        lookup = ((2 * places + 1) / constant((DEPTHS, LINES), maps.device) - 1).flip(-1).clamp(-0.98, 0.98)
         crops = grid_sample(maps, lookup.flatten(0, 1).expand(len(maps), -1, -1, -1), align_corners=False)
         return crops.unflatten(2, (len(points), -1)).transpose(1, 2)
 
@@ -100,16 +101,18 @@ class CaliperTask:
         correlation, difference = self._match(maps)
         logits = _TEXTURE_WEIGHT * correlation - _TISSUE_WEIGHT * difference
         logits = logits + _log_gaussian(self._offsets, _HOME_WIDTH)
-        if self._shift is not None:
-            logits = logits + _log_gaussian(self._offsets - self._shift[:, None, None], _STEP_WIDTH)
+        logits = logits + self._started * _log_gaussian(
+            self._offsets - self._shift[:, None, None], _STEP_WIDTH
+        )
         heatmaps = logits.flatten(2).softmax(dim=-1)
         shifts = heatmaps @ self._offsets.flatten(0, 1)
         each = self._ruler.lengths((self._home + shifts * self._cell)[:, self._order])
 
         with torch.no_grad():
-            self._shift = shifts.mean(dim=0)
+            self._shift.copy_(shifts.mean(dim=0))
+            self._started.fill_(1)
             points = self._home + self._shift * self._cell
-            self._recent = self._crop(maps[:, :1], points, _PATCH).mean(dim=0)
+            self._recent.copy_(self._crop(maps[:, :1], points, _PATCH).mean(dim=0))
             axes = self._offsets[:, 0, 0] * _CELL[0], self._offsets[0, :, 1] * _CELL[1]
             spread = covariance(heatmaps.mean(dim=0).reshape(logits.shape[1:]), *axes)[self._order]
             matched = (heatmaps * correlation.flatten(2)).sum(dim=-1).mean(dim=0)[self._order[1:3]].mean()

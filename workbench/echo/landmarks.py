@@ -3,8 +3,9 @@
 import torch
 
 from workbench.echo.peak_guide import PeakGuide
+from workbench.echo.sector import GRID
 from workbench.filters import resize
-from workbench.models.landmark_net import INPUT_GRID, LandmarkNet, cell_centres, centre_of_mass, heatmaps
+from workbench.models.landmark_net import LandmarkNet, cell_centres, centre_of_mass, heatmaps
 from workbench.recording import Recording
 from workbench.task import Reading
 
@@ -20,7 +21,8 @@ class Ruler:
     def lengths(self, points: torch.Tensor) -> torch.Tensor:
         """(..., 4, 2) depths and lines to (..., 3) in the order of MEASURES."""
         plane = torch.stack(self._sector.to_plane(points[..., 0], points[..., 1], torch), dim=-1)
-        return self._scale * plane.diff(dim=-2).norm(dim=-1)[..., [1, 0, 2]]
+        septum, cavity, wall = plane.diff(dim=-2).norm(dim=-1).unbind(-1)
+        return self._scale * torch.stack([cavity, septum, wall], dim=-1)
 
     def blur(self, points: torch.Tensor, covariances: torch.Tensor) -> torch.Tensor:
         """(3,) standard deviation of each length, where the (4, 2) points have (4, 2, 2) covariances."""
@@ -53,7 +55,7 @@ class LandmarkTask:
     def __call__(self, images: torch.Tensor) -> Reading:
         # A mirrored clip is read the usual way round, so that it measures as its original does.
         flip = self._mirrored > 0
-        output = self._network(_flipped_if(flip, resize(images, INPUT_GRID, "area")))
+        output = self._network(_flipped_if(flip, resize(images, GRID, "area")))
         maps = heatmaps(self._guide(_flipped_if(flip, output.heatmap_logits)))
         each = self._ruler.lengths(centre_of_mass(maps))
         with torch.no_grad():
@@ -62,6 +64,6 @@ class LandmarkTask:
             blur = self._ruler.blur(points, covariance(pooled, *cell_centres(images.device)))
             suits, mirrored = output.view_logits.mean(dim=0)
             mirrored = torch.where(flip, -mirrored, mirrored)
-            self._mirrored = _MIRROR_MEMORY * self._mirrored + suits.sigmoid() * mirrored
+            self._mirrored.mul_(_MIRROR_MEMORY).add_(suits.sigmoid() * mirrored)
             view = torch.stack([suits, mirrored]).sigmoid()
             return Reading(each, self._ruler.lengths(points), points, blur, view)

@@ -9,9 +9,8 @@ import torch
 from torch.nn.functional import cosine_similarity
 
 from workbench.acquisition import Measurement, measure, project
-from workbench.echo.sector import DEPTHS, LINES
+from workbench.echo.sector import DEPTHS, GRID, LINES
 from workbench.filters import blur_matrix, resize
-from workbench.models.line_memory import GRID
 from workbench.models.line_prior import LinePrior
 from workbench.samplers import FastSampler, Posterior
 

@@ -7,7 +7,6 @@ from workbench.models.landmark_net import HEATMAP_GRID, heatmaps
 _JUMP_CHANCE = 0.01
 """How plausible a far peak stays, so that a wrong start can be given up."""
 _WALL_ROWS = (0.8, 13.0)
-_PARTNER = [1, 0, 3, 2]
 
 
 def _reach(gaps: torch.Tensor, free: float, width: float) -> torch.Tensor:
@@ -27,12 +26,12 @@ class PeakGuide:
             torch.sigmoid(3 * (rows - _WALL_ROWS[0])) * torch.sigmoid((_WALL_ROWS[1] - rows) / 1.5) + 1e-4
         )
         self._wall = torch.stack([deeper, deeper.T] * 2), _reach(columns, 2, 2)
-        self._last: torch.Tensor | None = None
+        self._last = torch.zeros(4, *HEATMAP_GRID, device=device)
 
     def __call__(self, logits: torch.Tensor) -> torch.Tensor:
         """One frame's heatmap logits (images, 4, rows, columns), with both priors added."""
-        if self._last is not None:
-            logits = logits + (self._motion[0] @ self._last @ self._motion[1] + _JUMP_CHANCE).log()
-        logits = logits + (self._wall[0] @ heatmaps(logits, 1)[:, _PARTNER] @ self._wall[1] + 1e-4).log()
-        self._last = heatmaps(logits.detach(), 1).mean(dim=0)
+        logits = logits + (self._motion[0] @ self._last @ self._motion[1] + _JUMP_CHANCE).log()
+        other_sides = heatmaps(logits, 1).unflatten(1, (2, 2)).flip(2).flatten(1, 2)
+        logits = logits + (self._wall[0] @ other_sides @ self._wall[1] + 1e-4).log()
+        self._last.copy_(heatmaps(logits.detach(), 1).mean(dim=0))
         return logits

@@ -8,6 +8,8 @@ import numpy as np
 
 DEPTHS = 256
 LINES = 256
+GRID = (128, 64)
+"""The depths and lines at which the networks work: about the resolution of a phased array."""
 # How far above a linear probe's image its apex is put, in image sizes. Its lines are then parallel to 1%,
 # and single precision still places a point to a hundredth of a pixel.
 LINEAR_APEX = 100

@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import torch
 
-from workbench.echo.sector import LINES
+from workbench.device import constant
+from workbench.echo.sector import GRID, LINES
 from workbench.filters import resize
 
-GRID = (128, 64)
-"""The depths and lines at which the model works: about the resolution of a phased array."""
 _NEVER = 1e4
 _AGES = (0, 2, 6, _NEVER - 1)
 _AVERAGE_OF = 8
@@ -65,7 +64,7 @@ class LineMemory(NamedTuple):
         The images interpolate the lines no older than each of `_AGES`, then the running means, then the
         last belief at this frame's lines. The first and last differ by the motion since the last frame.
         """
-        ages = self.age.new_tensor(_AGES)[:, None]
+        ages = constant(_AGES, self.age.device)[:, None]
         weights, distance = _lateral_interpolation(self.age[:, None] <= ages)
         images = [*(weights @ self.latest[:, None]).unbind(1), weights[:, -1] @ self.average]
         expected = resize(self.beliefs[:, 0], (GRID[0], LINES)) @ weights[:, 0].mT

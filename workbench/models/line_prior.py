@@ -4,15 +4,17 @@ The conditioning runs once a frame and gives a mean and a standard deviation for
 then runs on the standardised residual, where a much smaller network and a few steps are enough.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import torch
 from torch import nn
 from torch.nn.functional import affine_grid, grid_sample, pixel_shuffle, softplus
 
+from workbench.echo.sector import GRID
 from workbench.filters import resize
 from workbench.models.landmark_net import HEATMAP_GRID, TISSUE_CLASSES
-from workbench.models.line_memory import GRID, LineMemory
+from workbench.models.line_memory import LineMemory
 from workbench.models.unet import Conv, UNet, channels_last
 
 _CANDIDATES = 5
@@ -28,6 +30,11 @@ class Condition(NamedTuple):
     """What the denoiser is told."""
     tissue_logits: torch.Tensor
     """(batch, TISSUE_CLASSES, *HEATMAP_GRID); only training uses them."""
+
+
+@cache
+def _identity_lookup(device: torch.device) -> torch.Tensor:
+    return affine_grid(torch.eye(2, 3)[None], [1, 1, *GRID], align_corners=False).to(device)
 
 
 class LinePrior(nn.Module):
@@ -59,8 +66,7 @@ class LinePrior(nn.Module):
         flow, choice, spread = resize(smooth, GRID).split([2, _CANDIDATES, 1], dim=1)
 
         # The last belief is moved with the tissue, then mixed with the interpolations.
-        identity = affine_grid(torch.eye(2, 3, device=last.device)[None], [1, 1, *GRID], align_corners=False)
-        lookup = identity + 0.03 * flow.permute(0, 2, 3, 1)
+        lookup = _identity_lookup(last.device) + 0.03 * flow.permute(0, 2, 3, 1)
         moved = grid_sample(last[:, None], lookup, padding_mode="border", align_corners=False)[:, 0]
         candidates = torch.stack(
             [moved, moved + images[0] - images[-1], images[0], images[2], images[4]], dim=1

@@ -1,7 +1,11 @@
 """Simulated training clips, kept on disk in shards so that training can stop and resume."""
 
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,6 +21,8 @@ from workbench.training.own_clips import own_items
 from workbench.training.processes import first_goes_first
 from workbench.training.recipe import Recipe
 
+STILL_FRAMES = 2
+CLIP_FRAMES = 28
 _SIMULATOR = 2
 """Rises when the simulator changes, so that shards of the old one are not used."""
 _SHARD_FRAMES = 1400
@@ -53,35 +59,48 @@ def _simulate_shard(seed: int, shard: int, frames: int) -> dict[str, np.ndarray]
     }
 
 
-def load_corpus(folder: Path, clips: int, frames: int, seed: int) -> Corpus:
-    """At least `clips` clips of `frames` frames; shards that `folder` lacks are simulated first."""
+def _write_shard(path: Path, seed: int, shard: int, frames: int) -> None:
+    with new_file(path, overwrite=True) as partial:
+        np.savez(partial, allow_pickle=False, **_simulate_shard(seed, shard, frames))
+
+
+def simulate_shards(folder: Path, clips: int, frames: int, seed: int) -> list[Path]:
+    """The files of at least `clips` clips of `frames` frames; those that `folder` lacks are made first."""
     count = -(-clips // (_SHARD_FRAMES // frames))
     paths = [folder / f"v{_SIMULATOR}_seed{seed}_frames{frames}_{shard:03}.npz" for shard in range(count)]
     with first_goes_first():
-        for shard in watched([shard for shard in range(count) if not paths[shard].exists()], "Simulating"):
-            with new_file(paths[shard], overwrite=True) as partial:
-                np.savez(partial, allow_pickle=False, **_simulate_shard(seed, shard, frames))
-    shards = []
-    for path in paths:
+        jobs = [(path, seed, shard, frames) for shard, path in enumerate(paths) if not path.exists()]
+        if len(jobs) == 1:
+            _write_shard(*jobs[0])
+        elif jobs:
+            with ProcessPoolExecutor(None, get_context("spawn"), torch.set_num_threads, (1,)) as pool:
+                list(watched(pool.map(_write_shard, *zip(*jobs, strict=True)), "Simulating", len(jobs)))
+    return paths
+
+
+def _joined(parts: Iterable[Mapping[str, Any]], device: torch.device) -> Corpus:
+    moved = [{name: torch.as_tensor(array, device=device) for name, array in part.items()} for part in parts]
+    return Corpus(**{name: torch.cat([part[name] for part in moved]) for name in moved[0]})
+
+
+def load_corpus(folder: Path, clips: int, frames: int, seed: int, device: torch.device) -> Corpus:
+    def read(path: Path) -> dict[str, np.ndarray]:
         with np.load(path) as stored:
-            shards.append({name: torch.from_numpy(array) for name, array in stored.items()})
-    return Corpus(**{name: torch.cat([shard[name] for shard in shards]) for name in shards[0]})
+            return dict(stored)
+
+    return _joined(map(read, simulate_shards(folder, clips, frames, seed)), device)
 
 
-def corpus_for(recipe: Recipe, frames: int, labelled: bool = False) -> Corpus:
+def corpus_for(recipe: Recipe, frames: int, device: torch.device, labelled: bool = False) -> Corpus:
     """The simulated clips and the user's own, which are repeated until they are about as many."""
-    simulated = load_corpus(recipe.corpus, recipe.clips, frames, recipe.seed) if recipe.clips else None
+    simulated = (
+        load_corpus(recipe.corpus, recipe.clips, frames, recipe.seed, device) if recipe.clips else None
+    )
     if recipe.data is None:
         assert simulated is not None
         return simulated
     split = recipe.split or ("train" if measurements_in(recipe.data) else None)
     own = own_items(list_clips(recipe.data, split, recipe.labels), frames, labelled)
     if simulated is None:
-        return Corpus(**{name: torch.from_numpy(array) for name, array in own.items()})
-    copies = max(1, len(simulated.frames) // len(own["frames"]))
-    return Corpus(
-        **{
-            name: torch.cat([getattr(simulated, name), *[torch.from_numpy(array)] * copies])
-            for name, array in own.items()
-        }
-    )
+        return _joined([own], device)
+    return _joined([vars(simulated), *[own] * max(1, len(simulated.frames) // len(own["frames"]))], device)

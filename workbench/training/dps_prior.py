@@ -7,18 +7,18 @@ from workbench.filters import resize
 from workbench.models.store import read_model
 from workbench.published.denoiser import ZeaUNet
 from workbench.published.dps import cosine_schedule
-from workbench.training.augment import Augmentation
-from workbench.training.corpus import corpus_for
+from workbench.training.corpus import CLIP_FRAMES, corpus_for
 from workbench.training.fit import fit
+from workbench.training.looks import Look
 from workbench.training.recipe import Recipe
-from workbench.training.scans import CLIP_FRAMES
+from workbench.training.views import View
 
 _LOWEST_WEIGHTED_SIGNAL = 0.15
 
 
 def train_dps_prior(recipe: Recipe, device: torch.device) -> None:
     """From scratch, the network is zea's design at a size that a laptop can sample."""
-    corpus = corpus_for(recipe, CLIP_FRAMES)
+    corpus = corpus_for(recipe, CLIP_FRAMES, device)
     torch.manual_seed(recipe.seed)
     network = (
         read_model(recipe.init, ZeaUNet)
@@ -31,22 +31,15 @@ def train_dps_prior(recipe: Recipe, device: torch.device) -> None:
 
     def losses() -> dict[str, torch.Tensor]:
         clip = torch.randint(clips, (recipe.batch,))
-        first, change = (
-            torch.randint(frames - config["frames"] + 1, clip.shape),
-            Augmentation.draw(recipe.batch),
-        )
+        first = torch.randint(frames - config["frames"] + 1, clip.shape)
+        view, look = View.draw(recipe.batch), Look.draw(recipe.batch)
         window = [
-            change.images(corpus.frames[clip, first + lag], (DEPTHS // 2, beams))
+            look(view.images(corpus.frames[clip, first + lag], (DEPTHS // 2, beams)))
             for lag in range(config["frames"])
         ]
-        clean = low + (high - low) * resize(
-            torch.stack(window, dim=1).to(device), tuple(config["size"]), "area"
-        )
-        signal, noise = (
-            cosine_schedule(torch.rand(recipe.batch), config["signal_rates"])
-            .to(device)
-            .T[..., None, None, None]
-        )
+        clean = low + (high - low) * resize(torch.stack(window, dim=1), tuple(config["size"]), "area")
+        rates = cosine_schedule(torch.rand(recipe.batch), config["signal_rates"])
+        signal, noise = rates.T[..., None, None, None]
         eps = torch.randn_like(clean)
         error = network(signal * clean + noise * eps, noise.flatten().square()) - eps
         # The clean estimate divides by the signal rate, so errors at high noise cost the most.

@@ -1,8 +1,8 @@
 """The optimisation loop, with checkpoints that a rerun of the same command resumes from."""
 
 import time
-from collections import defaultdict
 from collections.abc import Callable
+from pathlib import Path
 
 import torch
 from rich import print as show
@@ -11,77 +11,81 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from workbench.errors import InputError
 from workbench.export.files import new_file
 from workbench.models.store import save_model
+from workbench.replay import Replayed
+from workbench.training.muon import ConvMuon
 from workbench.training.processes import average_gradients, rank
 from workbench.training.recipe import Recipe
 
-_CHECKPOINT_STEPS = 200
+_CHECKPOINT_SECONDS = 30
+_AVERAGING_STEPS = 10
 _WARM_UP_STEPS = 60
 _HIDDEN = ("conv.weight", "first.weight", "second.weight")
 
 
 def _optimisers(network: torch.nn.Module, rate: float) -> tuple[torch.optim.Optimizer, torch.optim.Optimizer]:
-    """Muon for the hidden convolutions, where it needs far fewer steps than Adam, and Adam for the rest."""
     named = dict(network.named_parameters())
     hidden = [name for name in named if name.endswith(_HIDDEN) and "stem" not in name]
     rest = [parameter for name, parameter in named.items() if name not in hidden]
-    return ConvMuon([named[name] for name in hidden], rate), torch.optim.AdamW(rest, rate, weight_decay=0.0)
+    adam = torch.optim.AdamW(rest, rate, weight_decay=0.0, fused=True, capturable=True)
+    return ConvMuon([named[name] for name in hidden], rate), adam
 
 
-class ConvMuon(torch.optim.Optimizer):
-    """Momentum whose update is orthogonalised. torch's own takes only matrices, and works in bfloat16."""
-
-    def __init__(self, kernels: list[torch.nn.Parameter], rate: float) -> None:
-        super().__init__(kernels, {"lr": rate})
-
-    @torch.no_grad()
-    def step(self) -> None:  # type: ignore[override]
-        rate = self.param_groups[0]["lr"]
-        for kernel in self.param_groups[0]["params"]:
-            momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
-            update = kernel.grad.lerp(momentum.lerp_(kernel.grad, 0.08), 0.92).flatten(1)
-            update = update / (update.norm() + 1e-9)
-            for _ in range(5):
-                gram = update @ update.T
-                update = 3.4445 * update + (2.0315 * gram @ gram - 4.775 * gram) @ update
-            kernel.mul_(1 - 0.1 * rate).sub_(
-                update.reshape(kernel.shape), alpha=0.2 * rate * update.shape[1] ** 0.5
-            )
+def _resume(checkpoint: Path, parts: list[torch.nn.Module | torch.optim.Optimizer]) -> int:
+    done, states = torch.load(checkpoint, map_location="cpu", weights_only=True)
+    try:
+        for part, state in zip(parts, states, strict=True):
+            part.load_state_dict(state)
+    except RuntimeError as error:
+        raise InputError(f"{checkpoint}: is of another network; name its model as --init") from error
+    return done
 
 
 def fit(network: torch.nn.Module, losses: Callable[[], dict[str, torch.Tensor]], recipe: Recipe) -> None:
-    """Minimise the sum of `losses()`, and write a running average of the weights to `recipe.out`."""
+    """Minimise the sum of `losses()`, and write a running average of the weights to `recipe.out`.
+
+    `losses` runs with the network's device as the default, and must suit `Replayed`.
+    """
+    device = next(network.parameters()).device
     optimisers = _optimisers(network, recipe.learning_rate)
-    average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.99), use_buffers=True)
+    average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.9), use_buffers=True)
     parts: list[torch.nn.Module | torch.optim.Optimizer] = [network, average, *optimisers]
-    checkpoint, done = recipe.out.with_suffix(".checkpoint"), 0
+    checkpoint = recipe.out.with_suffix(".checkpoint")
     if recipe.out.exists() and not checkpoint.exists():
         raise InputError(f"{recipe.out}: already exists, with no checkpoint to resume; choose another name")
-    if checkpoint.exists():
-        done, states = torch.load(checkpoint, map_location="cpu", weights_only=True)
-        for part, state in zip(parts, states, strict=True):
-            part.load_state_dict(state)
+    done = _resume(checkpoint, parts) if checkpoint.exists() else 0
     torch.manual_seed(recipe.seed + done + 1_000_003 * rank())
+    names: list[str] = []
 
-    history, started = defaultdict(list), time.monotonic()
-    for step in range(done + 1, recipe.steps + 1):
-        cooling = min(1.0, 0.02 + (1 - step / recipe.steps) / 0.6)
-        terms = losses()
+    def descend(rate: torch.Tensor) -> tuple[torch.Tensor]:
+        with device:
+            terms = losses()
+        names[:], values = terms, torch.stack(list(terms.values()))
         network.zero_grad()
-        torch.stack(list(terms.values())).sum().backward()
+        values.sum().backward()
         average_gradients(network)
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0, error_if_nonfinite=True)
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
         for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = recipe.learning_rate * min(step / _WARM_UP_STEPS, cooling)
+            optimiser.param_groups[0]["lr"] = rate
             optimiser.step()
-        average.update_parameters(network)
-        for name, term in terms.items():
-            history[name].append(term.detach())
-        if step % _CHECKPOINT_STEPS and step < recipe.steps:
+        return (values.detach(),)
+
+    take_step = descend if torch.distributed.is_initialized() else Replayed(descend, device)
+    history, started = [], time.monotonic()
+    saved = started
+    for step in range(done + 1, recipe.steps + 1):
+        share = min(1.0, step / _WARM_UP_STEPS, 0.02 + (1 - step / recipe.steps) / 0.6)
+        history += take_step(torch.full((), recipe.learning_rate * share, device=device))
+        last = step == recipe.steps
+        if last or step % _AVERAGING_STEPS == 0:
+            average.update_parameters(network)
+        if not last and time.monotonic() - saved < _CHECKPOINT_SECONDS:
             continue
+        means, history, saved = torch.stack(history).mean(dim=0), [], time.monotonic()
+        if not all(weights.isfinite().all() for weights in network.parameters()):
+            raise InputError(f"training diverged before step {step}; lower --learning-rate")
         if not rank():
-            means = "  ".join(f"{name} {torch.stack(values).mean():.4f}" for name, values in history.items())
-            show(f"step {step}  {time.monotonic() - started:.0f} s  {means}", flush=True)
+            report = "  ".join(f"{name} {mean:.4f}" for name, mean in zip(names, means, strict=True))
+            show(f"step {step}  {saved - started:.0f} s  {report}", flush=True)
             with new_file(checkpoint, overwrite=True) as partial:
                 torch.save((step, [part.state_dict() for part in parts]), partial)
             save_model(average.module, recipe.out)
-        history.clear()

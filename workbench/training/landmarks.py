@@ -6,10 +6,9 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from sample_data.echo.probe import BEAMS
-from workbench.echo.sector import DEPTHS, LINES
-from workbench.filters import blur_matrix, resize
+from workbench.echo.sector import DEPTHS, GRID, LINES
+from workbench.filters import resize
 from workbench.models.landmark_net import (
-    INPUT_GRID,
     LandmarkNet,
     LandmarkOutput,
     cell_centres,
@@ -19,33 +18,19 @@ from workbench.models.landmark_net import (
 from workbench.models.line_prior import LinePrior
 from workbench.models.store import load_model, read_model
 from workbench.samplers import diffuse
-from workbench.training.augment import Augmentation, chance, uniform
-from workbench.training.corpus import Corpus, corpus_for, load_corpus
+from workbench.training.corpus import CLIP_FRAMES, STILL_FRAMES, Corpus, corpus_for, load_corpus
 from workbench.training.fit import fit
+from workbench.training.looks import Look, refocus
 from workbench.training.losses import agreement_loss, caliper_loss, tissue_loss, to_cm
 from workbench.training.recipe import Recipe
-from workbench.training.scans import CLIP_FRAMES, ScanPool
+from workbench.training.scans import ScanPool
+from workbench.training.views import View
 
 _STILLS_PER_CLIP = 24
 _SCANS_PER_PAIR = 16
 _AGREEMENT_WEIGHT = 6.0
 _TARGET_WIDTH = (3.2, 8.0)
 """Standard deviation of the target heatmaps, in depths and lines."""
-
-
-def _degrade(images: torch.Tensor) -> torch.Tensor:
-    """Blur as in posterior samples, edge enhancement, haze, noise, and patches that drop out."""
-    batch = len(images)
-    soft = blur_matrix(INPUT_GRID[0], float(uniform(0.5, 1.4))) @ images
-    soft = soft @ blur_matrix(INPUT_GRID[1], float(uniform(0.6, 2.2))).T
-    blurred = chance(0.45, batch, 1, 1) * resize(uniform(0.2, 1.6, batch, 1, 6), INPUT_GRID).clamp(max=1)
-    sharpened = chance(0.2, batch, 1, 1) * uniform(0, 1.5, batch, 1, 1)
-    images = torch.lerp(images, soft, blurred - sharpened).clamp(0, 1)
-    haze = resize(uniform(-0.05, 0.3, batch, 4, 3).clamp(min=0), INPUT_GRID) * chance(0.25, batch, 1, 1)
-    images = images + haze * (1 - images) * (images.amax(dim=1, keepdim=True) > 0)
-    dropout = resize(torch.randn(batch, 10, 8), INPUT_GRID, "bicubic").sub(1.0).clamp(0, 0.8)
-    images = images * (1 - dropout * chance(0.3, batch, 1, 1))
-    return images + uniform(0, 0.025, batch, 1, 1) * chance(0.3, batch, 1, 1) * torch.randn_like(images)
 
 
 def _target_heatmaps(points: torch.Tensor) -> torch.Tensor:
@@ -60,7 +45,7 @@ def _target_heatmaps(points: torch.Tensor) -> torch.Tensor:
 
 class _Examples(NamedTuple):
     images: torch.Tensor
-    """(batch, *INPUT_GRID)."""
+    """(batch, *GRID)."""
     points: torch.Tensor
     tissue: torch.Tensor
     extent: torch.Tensor
@@ -69,13 +54,14 @@ class _Examples(NamedTuple):
 
 def _stills(corpus: Corpus, count: int) -> _Examples:
     clip, frame = (torch.randint(size, (count,)) for size in corpus.frames.shape[:2])
-    change = Augmentation.draw(count)
+    view = View.draw(count)
+    images = Look.draw(count)(view.images(corpus.frames[clip, frame], (DEPTHS, BEAMS)))
     return _Examples(
-        _degrade(resize(change.images(corpus.frames[clip, frame], (DEPTHS, BEAMS)), INPUT_GRID, "area")),
-        change.points(corpus.landmarks[clip, frame]),
-        change.labels(corpus.tissue[clip, frame]),
-        change.extent(corpus.extent[clip]),
-        change.mirrored,
+        refocus(resize(images, GRID, "area")),
+        view.points(corpus.landmarks[clip, frame]),
+        view.labels(corpus.tissue[clip, frame]),
+        view.extent(corpus.extent[clip]),
+        view.mirrored,
     )
 
 
@@ -97,36 +83,36 @@ def _supervised_losses(output: LandmarkOutput, examples: _Examples) -> dict[str,
 
 def train_landmarks(recipe: Recipe, device: torch.device, prior: str | None = None) -> None:
     """With `prior`, the model also learns to read that prior's samples as it reads the full frames."""
-    corpus = corpus_for(recipe, 2, labelled=True)
+    corpus = corpus_for(recipe, STILL_FRAMES, device, labelled=True)
     torch.manual_seed(recipe.seed)
     network = (
-        read_model(recipe.init, LandmarkNet) if recipe.init else LandmarkNet([24, 48, 80, 128], [1, 1, 2])
+        read_model(recipe.init, LandmarkNet)
+        if recipe.init
+        else LandmarkNet([32, 64, 128], [2, 2], patch=4, fine_blocks=1)
     )
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     pairs = recipe.batch // 2
     if prior:
         sampler = load_model(prior, LinePrior, device)
         clips = load_corpus(
-            recipe.corpus, max(1, -(-recipe.clips // _STILLS_PER_CLIP)), CLIP_FRAMES, recipe.seed
+            recipe.corpus, max(1, -(-recipe.clips // _STILLS_PER_CLIP)), CLIP_FRAMES, recipe.seed, device
         )
-        pool = ScanPool(clips, _SCANS_PER_PAIR * pairs, device)
+        pool = ScanPool(clips, _SCANS_PER_PAIR * pairs)
 
     def losses() -> dict[str, torch.Tensor]:
-        stills = _Examples(*(part.to(device) for part in _stills(corpus, recipe.batch)))
+        stills = _stills(corpus, recipe.batch)
         if not prior:
             return _supervised_losses(network(stills.images), stills)
         scans = pool.advance(sampler, pairs)
         samples = diffuse(sampler, scans.condition, torch.randn_like(scans.condition.mean), steps=2)
         full = (
-            resize(scans.images, INPUT_GRID, "area"),
+            resize(scans.images, GRID, "area"),
             scans.landmarks,
             scans.tissue,
             scans.extent,
             scans.mirrored,
         )
-        examples = _Examples(
-            *(torch.cat([one, other.to(device)]) for one, other in zip(stills, full, strict=True))
-        )
+        examples = _Examples(*(torch.cat([one, other]) for one, other in zip(stills, full, strict=True)))
         output = network(torch.cat([examples.images, samples]))
         labelled = LandmarkOutput(*(part[:-pairs] for part in output))
         agreement = agreement_loss(output.heatmap_logits[-pairs:], labelled.heatmap_logits[-pairs:], scans)

@@ -4,6 +4,7 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from sample_data.echo.shapes import Tissue
+from workbench.device import constant
 from workbench.echo.sector import Sector
 from workbench.models.landmark_net import centre_of_mass, heatmaps
 from workbench.training.scans import Batch
@@ -24,14 +25,12 @@ _MERGED = {
     Tissue.LUNG: Tissue.SURROUNDINGS,
 }
 _IGNORED = -100
-_CLASS_OF = torch.tensor(
-    [_MERGED.get(tissue, tissue) for tissue in Tissue] + [_IGNORED] * (256 - len(Tissue))
-)
+_CLASS_OF = (*(int(_MERGED.get(tissue, tissue)) for tissue in Tissue), *[_IGNORED] * (256 - len(Tissue)))
 
 
 def tissue_loss(logits: torch.Tensor, tissue: torch.Tensor) -> torch.Tensor:
     """Segmentation as a side task; chordae and papillary muscle count as cavity, as they do for calipers."""
-    classes = _CLASS_OF[tissue.cpu()].to(logits.device)
+    classes = constant(_CLASS_OF, tissue.device)[tissue]
     return cross_entropy(logits, classes, ignore_index=_IGNORED, reduction="none").mean()
 
 
@@ -49,14 +48,14 @@ def length_errors(found: torch.Tensor, true: torch.Tensor) -> torch.Tensor:
 
 def caliper_loss(found: torch.Tensor, true: torch.Tensor) -> torch.Tensor:
     """(batch,): mostly the error of LVID, with those of the walls and of the points themselves."""
-    lengths = length_errors(found, true).abs() @ found.new_tensor([0.4, 1.0, 0.4])
+    lengths = length_errors(found, true).abs() @ constant((0.4, 1.0, 0.4), found.device)
     return lengths + 0.5 * (found - true).norm(dim=-1).mean(dim=1)
 
 
 def agreement_loss(logits: torch.Tensor, full_logits: torch.Tensor, batch: Batch) -> torch.Tensor:
     """A reconstruction should be read as its full frame is. Takes the heatmap logits of each."""
     found, reference = (to_cm(centre_of_mass(heatmaps(maps)), batch.extent) for maps in (logits, full_logits))
-    lengths = length_errors(found, reference).abs() @ found.new_tensor([0.3, 1.0, 0.3])
+    lengths = length_errors(found, reference).abs() @ constant((0.3, 1.0, 0.3), found.device)
     errors = lengths + 0.2 * (found - reference).norm(dim=-1).mean(dim=1)
     # A scan's first frames cannot be read, and their large errors would drown the rest.
     return (0.5 * (2 * errors).log1p() * batch.landmarks[:, 0, 0].isfinite()).mean()

@@ -3,17 +3,16 @@
 import torch
 from torch.nn.functional import smooth_l1_loss
 
-from workbench.echo.sector import DEPTHS, LINES
+from workbench.echo.sector import DEPTHS, GRID, LINES
 from workbench.filters import resize
 from workbench.models.landmark_net import LandmarkNet
-from workbench.models.line_memory import GRID
 from workbench.models.line_prior import LinePrior
 from workbench.models.store import load_model, read_model
-from workbench.training.corpus import corpus_for
+from workbench.training.corpus import CLIP_FRAMES, corpus_for
 from workbench.training.fit import fit
 from workbench.training.losses import agreement_loss, tissue_loss
 from workbench.training.recipe import Recipe
-from workbench.training.scans import CLIP_FRAMES, Batch, ScanPool
+from workbench.training.scans import Batch, ScanPool
 
 _SCANS_PER_BATCH = 12
 
@@ -40,16 +39,16 @@ def _task_loss(task: LandmarkNet, batch: Batch) -> torch.Tensor:
 
 def train_prior(recipe: Recipe, device: torch.device, task: str | None = None) -> None:
     """With `task`, that landmark model's error on the posterior mean joins the loss."""
-    corpus = corpus_for(recipe, CLIP_FRAMES)
+    corpus = corpus_for(recipe, CLIP_FRAMES, device)
     torch.manual_seed(recipe.seed)
     network = (
         read_model(recipe.init, LinePrior)
         if recipe.init
-        else LinePrior([32, 48, 80, 128], [1, 1, 1], [32, 48])
+        else LinePrior([32, 48, 80, 128], [1, 2, 2], [32, 48])
     )
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     landmark_net = load_model(task, LandmarkNet, device) if task else None
-    pool = ScanPool(corpus, _SCANS_PER_BATCH * recipe.batch, device)
+    pool = ScanPool(corpus, _SCANS_PER_BATCH * recipe.batch)
 
     def losses() -> dict[str, torch.Tensor]:
         batch = pool.advance(network, recipe.batch)
@@ -58,7 +57,7 @@ def train_prior(recipe: Recipe, device: torch.device, task: str | None = None) -
         error = smooth_l1_loss(condition.mean, truth, reduction="none", beta=0.05)
         residual = (truth - condition.mean.detach()) / condition.deviation
         clean = residual.detach().clamp(-6, 6)
-        sigma = (0.3 + 0.9 * torch.randn(recipe.batch)).exp().to(device)
+        sigma = (0.3 + 0.9 * torch.randn(recipe.batch)).exp()
         spread = sigma[:, None, None]
         denoised = network.denoise(clean + spread * torch.randn_like(clean), sigma, condition)
         terms = {

@@ -4,19 +4,22 @@ The prior is conditioned on its own last belief, so it must meet its own beliefs
 moves a few random scans on by one frame, which keeps consecutive batches unrelated.
 """
 
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 import torch
 
+from workbench.device import constant
 from workbench.echo.sector import DEPTHS, LINES
 from workbench.models.line_memory import LineMemory
 from workbench.models.line_prior import Condition, LinePrior
-from workbench.training.augment import Augmentation, chance, uniform
+from workbench.training.chance import chance, uniform
 from workbench.training.corpus import Corpus
+from workbench.training.looks import Look
+from workbench.training.views import View
 
-_BUDGETS = torch.tensor([1, 1, 2, 3, 3, 4, 5, 5, 5, 5, 5, 5, 7, 10, 16, 32, 64])
+_BUDGETS = (1, 1, 2, 3, 3, 4, 5, 5, 5, 5, 5, 5, 7, 10, 16, 32, 64)
 _MEAN_LENGTH = 36
-CLIP_FRAMES = 28
 
 
 class Batch(NamedTuple):
@@ -43,13 +46,24 @@ class _Plan(NamedTuple):
     """Whether the first frame's lines are kept throughout."""
 
 
+_Scans = tuple[_Plan, View, Look, LineMemory]
+
+
 class ScanPool:
     """Half of the scans spread their lines and half focus them, so that no policy is favoured."""
 
-    def __init__(self, corpus: Corpus, size: int, device: torch.device) -> None:
-        self._corpus, self._device = corpus, device
-        self._plan, self._change = self._draw_plan(size), Augmentation.draw(size)
-        self._memory = LineMemory.empty(size, device)
+    def __init__(self, corpus: Corpus, size: int) -> None:
+        self._corpus, self._device = corpus, corpus.frames.device
+        with self._device:
+            self._scans = self._begin(size)
+
+    def _begin(self, count: int) -> _Scans:
+        return (
+            self._draw_plan(count),
+            View.draw(count),
+            Look.draw(count),
+            LineMemory.empty(count, self._device),
+        )
 
     def _draw_plan(self, count: int) -> _Plan:
         clips, frames = self._corpus.frames.shape[:2]
@@ -57,45 +71,45 @@ class ScanPool:
             clip=torch.randint(clips, (count,)),
             position=torch.randint(frames // 4, (count,)),
             stride=1 + chance(0.25, count).long() * torch.randint(1, 4, (count,)),
-            budget=_BUDGETS[torch.randint(len(_BUDGETS), (count,))],
+            budget=constant(_BUDGETS, self._device)[torch.randint(len(_BUDGETS), (count,))],
             focus=chance(0.5, count) * uniform(1.5, 5, count).exp(),
             repulsion=torch.where(chance(0.7, count), uniform(3, 25, count), 0.1),
             fixed=chance(0.04, count),
         )
 
-    def _restart(self, scans: torch.Tensor) -> None:
-        count = len(scans)
-        fresh = (*self._draw_plan(count), *Augmentation.draw(count), *LineMemory.empty(count, self._device))
-        for field, values in zip((*self._plan, *self._change, *self._memory), fresh, strict=True):
-            field[scans] = values
+    def _take(self, chosen: torch.Tensor) -> _Scans:
+        """These scans, some of which end here and begin anew."""
+        ended = chance(1 / _MEAN_LENGTH, len(chosen))
+
+        def part(kept: Any, fresh: Any) -> Any:
+            return kept._make(
+                torch.where(ended.view(-1, *[1] * (new.ndim - 1)), new, old[chosen])
+                for old, new in zip(kept, fresh, strict=True)
+            )
+
+        return tuple(map(part, self._scans, self._begin(len(chosen))))
+
+    def _put(self, chosen: torch.Tensor, scans: _Scans) -> None:
+        for kept, new in zip(chain(*self._scans), chain(*scans), strict=True):
+            kept[chosen] = new
 
     def advance(self, prior: LinePrior, count: int) -> Batch:
-        scans = torch.randperm(len(self._plan.clip))[:count]
-        self._restart(scans[chance(1 / _MEAN_LENGTH, count)])
-        plan = _Plan(*(field[scans] for field in self._plan))
-        change = Augmentation(*(field[scans] for field in self._change))
-        memory = LineMemory(*(field[scans] for field in self._memory))
-        self._plan.position[scans] += plan.stride
+        """The default device must be the corpus's."""
+        chosen = torch.rand(len(self._scans[0].clip)).topk(count).indices
+        plan, view, look, memory = self._take(chosen)
 
         # Playing a clip back and forth makes it as long as the scan needs.
         corpus, last = self._corpus, self._corpus.frames.shape[1] - 1
         frame = last - (plan.position % (2 * last) - last).abs()
-        images = change.images(corpus.frames[plan.clip, frame], (DEPTHS, LINES)).to(self._device)
-        landmarks = change.points(corpus.landmarks[plan.clip, frame])
-        mask = _draw_lines(plan, landmarks, memory.age.cpu()).to(self._device)
-        tissue, extent = (
-            change.labels(corpus.tissue[plan.clip, frame]),
-            change.extent(corpus.extent[plan.clip]),
-        )
-        landmarks, extent = landmarks.to(self._device), extent.to(self._device)
+        images = look(view.images(corpus.frames[plan.clip, frame], (DEPTHS, LINES)))
+        landmarks = view.points(corpus.landmarks[plan.clip, frame])
+        tissue, extent = view.labels(corpus.tissue[plan.clip, frame]), view.extent(corpus.extent[plan.clip])
 
-        memory = memory.record(images, mask)
+        memory = memory.record(images, _draw_lines(plan, landmarks, memory.age))
         condition = prior.condition(memory)
-        for field, values in zip(
-            self._memory, memory.believe(condition.mean, condition.deviation), strict=True
-        ):
-            field[scans] = values
-        return Batch(images, landmarks, tissue, extent, condition, change.mirrored)
+        plan = plan._replace(position=plan.position + plan.stride)
+        self._put(chosen, (plan, view, look, memory.believe(condition.mean, condition.deviation)))
+        return Batch(images, landmarks, tissue, extent, condition, view.mirrored)
 
 
 def _draw_lines(plan: _Plan, landmarks: torch.Tensor, age: torch.Tensor) -> torch.Tensor:
@@ -109,7 +123,7 @@ def _draw_lines(plan: _Plan, landmarks: torch.Tensor, age: torch.Tensor) -> torc
     score -= 3 * recent * (plan.repulsion[:, None] > 1)
     score += 1e3 * (plan.fixed[:, None] & (age == 0))
     mask = torch.zeros(age.shape, dtype=torch.bool)
-    for pick in range(int(plan.budget.max())):
+    for pick in range(max(_BUDGETS)):
         line = score.masked_fill(mask, -torch.inf).argmax(dim=1)
         mask |= (lines == line[:, None]) & (pick < plan.budget[:, None])
         score -= 4 * (-gaps[line] / plan.repulsion[:, None]).clamp(min=-20).exp()

@@ -1,5 +1,6 @@
 """Benchmarks of reading, scanning and exporting echo."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -16,6 +17,8 @@ from workbench.evaluation.scoring import Row
 from workbench.loop import scan
 from workbench.settings import POLICIES
 
+_WARM_UP_FRAMES = 3
+"""A GPU records its graphs in the last of these."""
 _VARIANT_FRAMES = 20
 _MID_SECTOR = np.array([[105.0, 115.0], [170.0, 110.0]])
 _EXPORTS = {"figure": ".png", "report": ".pdf", "movie": ".mp4", "trace": ".csv", "arrays": ".npz"}
@@ -30,27 +33,32 @@ def reading(bench: Bench) -> Iterator[Row]:
     )
 
 
-def _frame_row(bench: Bench, name: str, run: Run, first: int = 0) -> Row:
-    """The mean from frame `first` on. The floor is that of one frame after the first."""
-    seconds = float(np.mean([step.seconds for step in run.steps[first:]]))
+def _timed_scan(run: Run) -> np.ndarray:
+    """(frames,) seconds by the clock, so with the keeping of each step's images."""
+    return np.diff([time.perf_counter(), *(time.perf_counter() for _ in run.scan())])
+
+
+def _frame_row(bench: Bench, name: str, run: Run, seconds: np.ndarray) -> Row:
+    """The mean after the warm-up. The floor is that of the second frame."""
+    mean = float(seconds[min(_WARM_UP_FRAMES, len(seconds) - 1) :].mean())
     # Guided steps are too slow to count twice, and their fast convolutions hide from the counter.
     floor = None
     if run.settings.sampler == "fast":
         steps = scan(run.recording, run.settings)
         next(steps)
         floor = bench.arithmetic_floor(lambda: next(steps, None))
-    return bench.row(name, f"{len(run.steps)} frames", seconds, floor, note=f"{1 / seconds:.3g} frames/s")
+    return bench.row(name, f"{len(run.steps)} frames", mean, floor, note=f"{1 / mean:.3g} frames/s")
 
 
 def _default_run(bench: Bench) -> Run:
-    bench.run = bench.run or complete(
-        Run(bench.recording, replace(bench.settings, frames=None)), progress=False
-    )
-    return bench.run
+    return Run(bench.recording, replace(bench.settings, frames=None))
 
 
 def loop(bench: Bench) -> Iterator[Row]:
-    yield _frame_row(bench, "loop, a frame", _default_run(bench))
+    run = bench.run = _default_run(bench)
+    seconds = _timed_scan(run)
+    yield bench.row("loop, loading and warm-up", f"{_WARM_UP_FRAMES} frames", seconds[:_WARM_UP_FRAMES].sum())
+    yield _frame_row(bench, "loop, a frame", run, seconds)
 
 
 def variants(bench: Bench) -> Iterator[Row]:
@@ -65,17 +73,17 @@ def variants(bench: Bench) -> Iterator[Row]:
         "calipers": {"task": "calipers", "calipers": format_calipers(_MID_SECTOR, bench.recording)},
         "calibrated prior": {"calibration_frames": 8},
         "online prior": {"online_prior": True},
-        "40 samples": {"samples": 40, "frames": 4},
+        "40 samples": {"samples": 40, "frames": 6},
         "dps, after the first frame": {"sampler": "dps", "frames": 3},
     }
     for name, change in changes.items():
         settings = Settings(device=bench.settings.device, **{"frames": _VARIANT_FRAMES, **change})
-        run = complete(Run(bench.recording, settings), progress=False)
-        yield _frame_row(bench, name, run, first=min(1, len(run.steps) - 1))
+        run = Run(bench.recording, settings)
+        yield _frame_row(bench, name, run, _timed_scan(run))
 
 
 def exports(bench: Bench) -> Iterator[Row]:
-    run, folder = _default_run(bench), bench.folder / "run"
+    run, folder = bench.run or complete(_default_run(bench), progress=False), bench.folder / "run"
     size = f"{len(run.steps)} frames"
     floor = sum(path.stat().st_size for path in run.beliefs.folder.iterdir()) / bench.bytes_per_s
     yield bench.row("saving", size, bench.seconds(partial(save_run, run, folder)), floor)

@@ -1,47 +1,35 @@
-"""Random changes of view and of display, drawn once and then applied to any frames of a clip."""
+"""Random changes of view, drawn once and then applied to any frames of a clip."""
 
 from typing import NamedTuple
 
 import torch
 from torch.nn.functional import grid_sample
 
+from workbench.device import constant
 from workbench.echo.sector import DEPTHS, LINES
 from workbench.filters import resize
+from workbench.training.chance import chance, smooth_noise, sometimes, uniform
+
+_WARP = (17, 13)
+_MIRRORED = 0.25
 
 
-def uniform(low: float, high: float, *shape: int) -> torch.Tensor:
-    return low + (high - low) * torch.rand(shape)
-
-
-def chance(probability: float, *shape: int) -> torch.Tensor:
-    return torch.rand(shape) < probability
-
-
-class Augmentation(NamedTuple):
+class View(NamedTuple):
     """Geometry is in coordinates that run from -1 to 1, depth first; every field starts with the batch."""
 
     zoom: torch.Tensor
     """Negative along the lines for a mirrored view."""
     shift: torch.Tensor
     warp: torch.Tensor
-    shading: torch.Tensor
-    tone: torch.Tensor
-    """Black level, gain, gamma and number of grey levels."""
+    """Broad bends, and finer ones that make the simulator's smooth outlines irregular."""
 
     @classmethod
-    def draw(cls, batch: int) -> "Augmentation":
-        zoom = torch.stack([uniform(0.88, 1.1, batch), uniform(0.78, 1.06, batch)], dim=1)
-        zoom[:, 1] *= torch.where(chance(0.4, batch), -1, 1)
+    def draw(cls, batch: int) -> "View":
+        side = torch.where(chance(_MIRRORED, batch), -1, 1)
+        zoom = torch.stack([uniform(0.86, 1.12, batch), side * uniform(0.78, 1.1, batch)], dim=1)
         shift = uniform(-1, 1, batch, 2) * ((1 - zoom.abs()).abs() + 0.02)
-        levels = torch.where(chance(0.2, batch), uniform(5, 24, batch).round(), 255)
-        black = uniform(-0.08, 0.12, batch) * chance(0.5, batch)
-        glare = 1 + chance(0.25, batch) * uniform(0, 1.2, batch)
-        tone = [black, glare * (0.25 * torch.randn(batch)).exp(), (0.25 * torch.randn(batch)).exp(), levels]
-        warp, shading = (
-            0.014 * torch.randn(batch, 2, 5, 5),
-            uniform(0.15, 0.4, batch, 1, 1) * torch.randn(batch, 6, 5),
-        )
-        return cls(zoom, shift, warp, shading, torch.stack(tone, dim=1))
+        broad = uniform(0.008, 0.028, batch, 1, 1, 1) * smooth_noise((batch, 2, 5, 5), _WARP)
+        return cls(zoom, shift, broad + sometimes(0.7, 0.011, batch, 1, 1, 1) * torch.randn(batch, 2, *_WARP))
 
     @property
     def mirrored(self) -> torch.Tensor:
@@ -59,21 +47,18 @@ class Augmentation(NamedTuple):
 
     def images(self, frames: torch.Tensor, shape: tuple[int, int]) -> torch.Tensor:
         """uint8 (batch, depths, beams) to (batch, *shape) in 0..1."""
-        black, gain, gamma, levels = self.tone.T[..., None, None]
-        grey = self._resample(frames, shape, "bilinear") / 255 * resize(self.shading.exp(), shape)
-        grey = (((grey - black) * gain).clamp(1e-4, 1).log() * gamma).exp()
-        return (grey * levels).round() / levels
+        return self._resample(frames, shape, "bilinear") / 255
 
     def labels(self, tissue: torch.Tensor) -> torch.Tensor:
         return self._resample(tissue, (tissue.shape[1], tissue.shape[2]), "nearest").long()
 
     def points(self, landmarks: torch.Tensor) -> torch.Tensor:
         """Where (batch, points, 2) depths and lines end up."""
-        size = torch.tensor([DEPTHS, LINES])
+        size = constant((DEPTHS, LINES), landmarks.device)
         source = (2 * landmarks + 1) / size - 1
         warp = resize(self.warp, (64, 64), "bicubic")
         moved = (source - self.shift[:, None]) / self.zoom[:, None]
-        for _ in range(3):
+        for _ in range(4):
             lookup = moved.nan_to_num().flip(-1)[:, None]
             offset = grid_sample(warp, lookup, padding_mode="border", align_corners=False)[:, :, 0].mT
             moved = (source - offset - self.shift[:, None]) / self.zoom[:, None]
@@ -81,5 +66,5 @@ class Augmentation(NamedTuple):
 
     def extent(self, extent: torch.Tensor) -> torch.Tensor:
         """The radii and angles (batch, 2, 2) that the changed view spans."""
-        ends = self.shift[..., None] + self.zoom[..., None] * torch.tensor([-1, 1])
+        ends = self.shift[..., None] + self.zoom[..., None] * constant((-1, 1), extent.device)
         return torch.lerp(extent[..., :1], extent[..., 1:], (ends + 1) / 2)
