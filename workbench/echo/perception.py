@@ -4,6 +4,7 @@ from collections import deque
 from dataclasses import replace
 from functools import partial
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 import torch
@@ -53,7 +54,8 @@ class EchoPerception:
         self._recording, self._settings, self._device = recording, settings, device
         self._sampler = make_sampler(settings, device)
         # Two tasks, because one that follows its own readings would carry the full frame into the estimate.
-        work = partial(find, settings, *(make_task(recording, settings, device) for _ in range(2)))
+        task, reference_task = (make_task(recording, settings, device) for _ in range(2))
+        work = partial(find, settings, task, reference_task)
         self._own_task, self._judge = is_import_path(settings.task), Judge(recording)
         # Other people's models may talk to the host, which a replay would skip.
         self._find = work if self._own_task or is_published(settings.task) else Replayed(work, device)
@@ -79,7 +81,9 @@ class EchoPerception:
         measurement = measure(image, torch.tensor(lines, device=self._device))
         posterior = self._sampler.sample(measurement, settings.samples, settings.steps)
         findings = self._find(image, *posterior)
-        found = {name: part.cpu().numpy() for name, part in zip(Findings._fields, findings, strict=True)}
+        found: dict[str, Any] = {
+            name: part.cpu().numpy() for name, part in zip(Findings._fields, findings, strict=True)
+        }
         self._scores, each, noise = found.pop("scores"), found.pop("each"), float(found.pop("noise"))
         belief = Belief(found.pop("samples"), found.pop("deviation") * ~lines, found.pop("saliency"))
         weight = self._sampler.weight if isinstance(self._sampler, PatientSampler) else 0.0

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 from torch.nn.functional import pixel_shuffle
 
+from workbench.device import constant
 from workbench.echo.sector import DEPTHS, GRID, LINES
 from workbench.filters import resize
 from workbench.models.unet import Conv, Residual, UNet, channels_last
@@ -14,7 +15,7 @@ from workbench.models.unet import Conv, Residual, UNet, channels_last
 HEATMAP_GRID = (64, 32)
 TISSUE_CLASSES = 10
 """The first values of the simulator's `Tissue`."""
-_BLOOD, _MUSCLE = [1, 4, 5, 6, 7], [2, 3]
+_BLOOD, _MUSCLE = (1, 4, 5, 6, 7), (2, 3)
 
 
 class LandmarkOutput(NamedTuple):
@@ -61,9 +62,8 @@ def heatmaps(logits: torch.Tensor, power: float = 2.0) -> torch.Tensor:
 def blood_and_muscle(tissue_logits: torch.Tensor) -> torch.Tensor:
     """(batch, 2, *HEATMAP_GRID) probabilities. Leaflets count as blood, since they sweep through it."""
     probabilities = tissue_logits.softmax(dim=1)
-    return torch.stack(
-        [sum(probabilities[:, each] for each in classes) for classes in (_BLOOD, _MUSCLE)], dim=1
-    )
+    groups = (constant(classes, tissue_logits.device) for classes in (_BLOOD, _MUSCLE))
+    return torch.stack([probabilities.index_select(1, group).sum(dim=1) for group in groups], dim=1)
 
 
 @cache

@@ -70,8 +70,8 @@ def fit(network: torch.nn.Module, losses: Callable[[], dict[str, torch.Tensor]],
         return (values.detach(),)
 
     take_step = descend if torch.distributed.is_initialized() else Replayed(descend, device)
-    history, started = [], time.monotonic()
-    saved = started
+    history: list[torch.Tensor] = []
+    saved = started = time.monotonic()
     for step in range(done + 1, recipe.steps + 1):
         share = min(1.0, step / _WARM_UP_STEPS, 0.02 + (1 - step / recipe.steps) / 0.6)
         history += take_step(torch.full((), recipe.learning_rate * share, device=device))

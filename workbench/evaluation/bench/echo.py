@@ -78,7 +78,7 @@ def variants(bench: Bench) -> Iterator[Row]:
     }
     for name, change in changes.items():
         settings = Settings(device=bench.settings.device, **{"frames": _VARIANT_FRAMES, **change})
-        run = Run(bench.recording, settings)
+        run: Run = Run(bench.recording, settings)
         yield _frame_row(bench, name, run, _timed_scan(run))
 
 
