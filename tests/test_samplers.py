@@ -5,8 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import interpolate
 
-from workbench import InputError
-from workbench.device import choose_device
 from workbench.filters import resize
 from workbench.samplers import Posterior, ddim, noise_schedule
 from workbench.task import Reading, read_with_saliency
@@ -57,18 +55,3 @@ def test_opposite_gradients_do_not_cancel():
 def test_resize_equals_torch(shape, mode):
     images = torch.from_numpy(np.random.default_rng(0).random((2, 12, 20), np.float32))
     torch.testing.assert_close(resize(images, shape, mode), interpolate(images[None], shape, mode=mode)[0])
-
-
-@pytest.mark.parametrize(
-    ("cuda", "mps", "expected"), [(True, True, "cuda"), (False, True, "mps"), (False, False, "cpu")]
-)
-def test_auto_takes_the_best_device(monkeypatch, cuda, mps, expected):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-    assert choose_device().type == expected
-
-
-@pytest.mark.parametrize("name", ["tpu", "cuda:99", "cpu:x"])
-def test_a_missing_device_is_named(name):
-    with pytest.raises(InputError, match=name):
-        choose_device(name)

@@ -20,6 +20,12 @@ def choose_device(name: str = "auto") -> torch.device:
     return torch.device(name)
 
 
+def complex_device(name: str = "auto") -> torch.device:
+    """For k-space. Apple's GPUs lack complex linear algebra, so the CPU stands in for them."""
+    device = choose_device(name)
+    return torch.device("cpu") if device.type == "mps" else device
+
+
 @cache
 def constant(values: tuple[float, ...], device: torch.device) -> torch.Tensor:
     """Copied to the device once, since a copy inside a frame would make the host wait. Never modify it."""

@@ -1,9 +1,11 @@
-"""Separable image filters as matrix products, which a CPU runs several times faster than `interpolate`."""
+"""Resampling and blur. As matrix products, a CPU runs them several times faster than `interpolate`."""
 
 from functools import cache
 
 import torch
-from torch.nn.functional import interpolate
+from torch.nn.functional import grid_sample, interpolate
+
+from workbench.device import constant
 
 
 def blur_matrix(size: int, width: float | torch.Tensor) -> torch.Tensor:
@@ -30,3 +32,12 @@ def resize(images: torch.Tensor, shape: tuple[int, int], mode: str = "bilinear")
     if rows != shape[0]:
         images = _resize_matrix(rows, shape[0], mode, images.device) @ images
     return images
+
+
+def look_up(maps: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
+    """Maps (batch, channels, rows, columns) at `places` (batch, ..., 2), x then y from -1 to 1.
+
+    Outside, the border's value. The clamp stands in for a padding mode that Apple's GPUs have lacked.
+    """
+    edge = constant((1 - 1 / maps.shape[3], 1 - 1 / maps.shape[2]), maps.device)
+    return grid_sample(maps, places.clamp(-edge, edge), align_corners=False)

@@ -8,7 +8,6 @@ from typing import Protocol
 import numpy as np
 
 from workbench.budget import AdaptiveBudget
-from workbench.device import choose_device
 from workbench.echo.perception import EchoPerception
 from workbench.mri.kspace import KSpace
 from workbench.mri.perception import KSpacePerception
@@ -41,11 +40,10 @@ def scan(
 
     `live` is asked before each frame; if it gives settings, their LIVE_FIELDS replace the planned ones.
     """
-    device = choose_device(settings.device)
     perception: Perception = (
-        KSpacePerception(recording, settings, device)
+        KSpacePerception(recording, settings)
         if isinstance(recording, KSpace)
-        else EchoPerception(recording, settings, device)
+        else EchoPerception(recording, settings)
     )
     rng, budget = np.random.default_rng(settings.seed), AdaptiveBudget()
     current, age = settings.changed_at(0), np.full(recording.line_count, np.inf)

@@ -50,7 +50,7 @@ class CaliperTask:
         self._network, self._ruler = network, Ruler(recording)
         self._order = constant((0, 1, 2, 3) if len(points) == 4 else (0, 0, 1, 1), device)
         self._given = frame.new_tensor([1, 1, 1] if len(points) == 4 else [1, np.nan, np.nan])
-        self._home, self._cell = frame.new_tensor(points), frame.new_tensor(_CELL)
+        self._home, self._cell = frame.new_tensor(points.tolist()), frame.new_tensor(_CELL)
         self._smooth = (
             blur_matrix(GRID[0], 0.8).to(device),
             blur_matrix(GRID[1], 0.8).T.to(device),

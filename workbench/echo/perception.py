@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from workbench.acquisition import grey_levels, measure
+from workbench.device import choose_device
 from workbench.echo import bands
 from workbench.echo.findings import Findings, find
 from workbench.echo.patient_prior import PatientSampler
@@ -48,9 +49,10 @@ def make_sampler(settings: Settings, device: torch.device) -> Sampler:
 
 
 class EchoPerception:
-    def __init__(self, recording: Recording, settings: Settings, device: torch.device) -> None:
+    def __init__(self, recording: Recording, settings: Settings) -> None:
         if settings.region is not None or settings.slice is not None:
             raise InputError("region and slice are for k-space; on echo, use calipers")
+        device = choose_device(settings.device)
         self._recording, self._settings, self._device = recording, settings, device
         self._sampler = make_sampler(settings, device)
         # Two tasks, because one that follows its own readings would carry the full frame into the estimate.

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import torch
 from torch import nn
-from torch.nn.functional import affine_grid, grid_sample, pixel_shuffle, softplus
+from torch.nn.functional import affine_grid, pixel_shuffle, softplus
 
 from workbench.echo.sector import GRID
-from workbench.filters import resize
+from workbench.filters import look_up, resize
 from workbench.models.landmark_net import HEATMAP_GRID, TISSUE_CLASSES
 from workbench.models.line_memory import LineMemory
 from workbench.models.unet import Conv, UNet, channels_last
@@ -67,7 +67,7 @@ class LinePrior(nn.Module):
 
         # The last belief is moved with the tissue, then mixed with the interpolations.
         lookup = _identity_lookup(last.device) + 0.03 * flow.permute(0, 2, 3, 1)
-        moved = grid_sample(last[:, None], lookup, padding_mode="border", align_corners=False)[:, 0]
+        moved = look_up(last[:, None], lookup)[:, 0]
         candidates = torch.stack(
             [moved, moved + images[0] - images[-1], images[0], images[2], images[4]], dim=1
         )

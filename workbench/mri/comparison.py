@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from skimage.metrics import structural_similarity
 
-from workbench.device import choose_device
+from workbench.device import complex_device
 from workbench.errors import InputError
 from workbench.models.variational import reconstruct
 from workbench.mri.experiment import Experiment
@@ -49,7 +49,7 @@ class Comparison:
 
 
 def compare(model: MaskModel, experiment: Experiment, device: str = "auto") -> Comparison:
-    chosen, reconstructions = choose_device(device), {}
+    chosen, reconstructions = complex_device(device), {}
     for method, network in model.networks.items():
         mask = model.masks[method]
         if (mask & ~experiment.available).any():

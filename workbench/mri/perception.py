@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 
+from workbench.device import complex_device
 from workbench.errors import InputError
 from workbench.mri.fourier import keep, to_spectrum
 from workbench.mri.kspace import KSpace, white_level
@@ -18,12 +19,11 @@ _BAND_REACH = 2.0
 
 
 class KSpacePerception:
-    def __init__(self, scan: KSpace, settings: Settings, device: torch.device) -> None:
+    def __init__(self, scan: KSpace, settings: Settings) -> None:
         plain = Settings()
         if given := [name for name in _ECHO_ONLY if getattr(settings, name) != getattr(plain, name)]:
             raise InputError(f"{given[0]} is a setting for echo; k-space takes a region in place of a task")
-        # Apple's GPUs lack complex linear algebra.
-        self._device = torch.device("cpu") if device.type == "mps" else device
+        self._device = complex_device(settings.device)
         self._scan, self._settings, self._cine = scan, settings, scan.cine(settings.slice)
         self._white = white_level(self._cine)
         # A power of two keeps squares within single precision, and changes no digit of any estimate.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from workbench.device import choose_device
+from workbench.device import complex_device
 from workbench.models.store import SHIPPED, read_model
 from workbench.models.variational import PRESETS, VariationalNet
 from workbench.mri.experiment import Experiment
@@ -59,7 +59,7 @@ class MaskLearner:
     def __init__(self, experiment: Experiment, baselines: tuple[str, ...] = BASELINES) -> None:
         self._experiment, self._baselines = experiment, baselines
         settings = self._settings = experiment.settings
-        self._device, self._budget = choose_device(settings.device), experiment.budget()
+        self._device, self._budget = complex_device(settings.device), experiment.budget()
         self._batches = CineBatches(experiment)
         self._tuning = [self._batches.draw(self._random(0, n), augment=False) for n in range(_TUNING_BATCHES)]
         self._logits = self._budget.project(torch.zeros(experiment.available.shape)).requires_grad_()

@@ -7,7 +7,7 @@ from torch.nn.functional import grid_sample
 
 from workbench.device import constant
 from workbench.echo.sector import DEPTHS, LINES
-from workbench.filters import resize
+from workbench.filters import look_up, resize
 from workbench.training.chance import chance, smooth_noise, sometimes, uniform
 
 _WARP = (17, 13)
@@ -60,7 +60,7 @@ class View(NamedTuple):
         moved = (source - self.shift[:, None]) / self.zoom[:, None]
         for _ in range(4):
             lookup = moved.nan_to_num().flip(-1)[:, None]
-            offset = grid_sample(warp, lookup, padding_mode="border", align_corners=False)[:, :, 0].mT
+            offset = look_up(warp, lookup)[:, :, 0].mT
             moved = (source - offset - self.shift[:, None]) / self.zoom[:, None]
         return ((moved + 1) * size - 1) / 2
 
