@@ -1,9 +1,7 @@
 import csv
 import errno
 import json
-import shutil
 from dataclasses import fields, replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -94,20 +92,6 @@ def test_a_damaged_run_is_refused_with_the_cause(run, tmp_path, name, content, c
         (tmp_path / name).write_text(content)
     with pytest.raises(InputError, match=cause):
         load_run(tmp_path)
-
-
-def test_a_run_of_format_1_opens_whole_and_saves_again(tmp_path):
-    shutil.unpack_archive(Path(__file__).parents[1] / "stored" / "run_format_1.zip", tmp_path / "old")
-    stored, run = json.loads((tmp_path / "old" / "summary.json").read_text()), load_run(tmp_path / "old")
-    assert stored.pop("format_version") == 1
-    now = summarise(run)
-    assert stored.pop("settings").items() <= now["settings"].items()
-    assert stored.items() <= now.items()
-    with np.load(tmp_path / "old" / "steps.npz") as steps:
-        for name in set(steps) - {"settings"}:
-            np.testing.assert_array_equal([getattr(step, name) for step in run.steps], steps[name])
-    save_run(run, tmp_path / "new")
-    np.testing.assert_array_equal(load_run(tmp_path / "new").beliefs[1].samples, run.beliefs[1].samples)
 
 
 def test_a_kspace_run_reopens_with_its_own_slice(cine, tmp_path):

@@ -1,0 +1,131 @@
+"""Each archive here was written from simulated data by the release that introduced its format.
+
+Never write one again: a new format gets a new archive.
+"""
+
+import csv
+import json
+import os
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from workbench import describe, load_run, save_run, summarise
+from workbench.cohort import study
+from workbench.export.saved_masks import load_masks
+from workbench.models.landmark_net import LandmarkNet
+from workbench.models.line_memory import LineMemory
+from workbench.models.line_prior import LinePrior
+from workbench.models.store import read_model
+from workbench.models.variational import VariationalNet
+from workbench.published.denoiser import ZeaUNet
+
+
+@pytest.fixture
+def unpack(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda name: shutil.unpack_archive(Path(__file__).with_name(f"{name}.zip"))
+
+
+def read_json(path):
+    return json.loads(Path(path).read_text())
+
+
+def table(path):
+    return list(csv.DictReader(Path(path).read_text().splitlines()))
+
+
+def assert_holds_weights(network, path):
+    torch.testing.assert_close(dict(network.state_dict()), load_file(path), check_dtype=False, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("name", "version"), [("run_format_1", 1), ("run_format_2", 2), ("run_format_2_kspace", 2)]
+)
+def test_a_run_opens_whole_and_saves_again(unpack, name, version):
+    unpack(name)
+    stored, run = read_json("summary.json"), load_run(".")
+    assert (stored.pop("format_version"), stored.pop("view", {})) == (version, run.view)
+    now = summarise(run)
+    assert stored.pop("settings").items() <= now["settings"].items()
+    assert stored.items() <= now.items()
+    with np.load("steps.npz") as steps:
+        for key in set(steps) - {"settings"}:
+            np.testing.assert_array_equal([getattr(step, key) for step in run.steps], steps[key])
+        for settings, step in zip(json.loads(steps["settings"].item()), run.steps, strict=True):
+            assert settings.items() <= step.settings.as_dict().items()
+    with np.load("recording.npz") as recording:
+        assert json.loads(recording["description"].item()) == json.loads(json.dumps(describe(run.recording)))
+        for key in set(recording) - {"description"}:
+            np.testing.assert_array_equal(getattr(run.recording, key), recording[key])
+    save_run(run, "again")
+    again = load_run("again")
+    for frame in range(len(run.steps)):
+        with np.load(f"beliefs/{frame:06}.npz") as belief:
+            for key, image in belief.items():
+                np.testing.assert_array_equal(getattr(again.beliefs[frame], key), image)
+
+
+def test_masks_of_format_1_open_whole_and_their_training_resumes(unpack, linewise):
+    unpack("mask_format_1")
+    index, model = read_json("masks/masks.json"), load_masks("masks")
+    assert index["settings"].items() <= asdict(model.settings).items()
+    assert (list(model.networks), model.origins) == (index["methods"], index["origins"])
+    with np.load("masks/masks.npz") as stored:
+        arrays = dict(stored)
+    losses = {f"loss_{method}": values for method, values in model.losses.items()}
+    opened = {"probabilities": model.probabilities, **model.masks, **losses}
+    np.testing.assert_equal({name: np.asarray(values) for name, values in opened.items()}, arrays)
+    for method, network in model.networks.items():
+        assert_holds_weights(network, f"masks/{method}.safetensors")
+
+    errors = json.loads(linewise("mask", "compare", "cine.npz", "--model=masks", "--json")[1])["error"]
+    assert (errors["learned"], errors["interleaved"]) == pytest.approx((0.2913, 0.0704), abs=1e-3)
+    settings = [
+        f"--{name}={index['settings'][name]}" for name in ("size", "frames", "rate", "steps", "start")
+    ]
+    assert linewise("mask", "learn", "cine.npz", "--out=masks", *settings)[0] == 0
+    np.testing.assert_array_equal(np.load("masks/mask.npy"), arrays["learned"][..., 0])
+
+
+def test_a_cohort_of_format_1_resumes_with_every_trial(unpack, linewise, monkeypatch):
+    unpack("cohort_format_1")
+    for clip in Path("clips").iterdir():
+        os.utime(clip, (0, 0))
+    # Trials belong to the models that ran them, whichever are shipped today.
+    models = read_json("study/cohort.json")["models"]
+    monkeypatch.setattr(study, "model_hashes", lambda _: models)
+    monkeypatch.setattr(study, "run_trial", None)
+    before = {name: table(f"study/{name}.csv") for name in ("results", "summary", "paired", "failures")}
+    design = ("--policies=tbig,random", "--budgets=16", "--workers=1")
+    assert linewise("cohort", "clips", "--out=study", *design)[0] == 0
+    for name, rows in before.items():
+        for old, new in zip(rows, table(f"study/{name}.csv"), strict=True):
+            assert old.items() <= new.items()
+
+
+RAMP = torch.linspace(0, 1, 256 * 256).reshape(1, 256, 256)
+USES = {
+    LandmarkNet: lambda network: network(RAMP)[2],
+    LinePrior: lambda network: network.condition(
+        LineMemory.empty(1, RAMP.device).record(RAMP, torch.arange(256)[None] % 50 == 0)
+    )[0][0, ::64, ::16],
+    ZeaUNet: lambda network: network(RAMP[None, :, ::32, ::32], torch.tensor([0.5])),
+    VariationalNet: lambda network: network(
+        RAMP[0, ::8, ::32].reshape(1, 4, 8, 8).to(torch.complex64), torch.arange(32).reshape(4, 8, 1) % 3 == 0
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", USES)
+def test_a_model_of_format_1_computes_what_it_did(unpack, kind):
+    unpack("model_format_1")
+    network = read_model(f"{kind.__name__}.safetensors", kind).eval()
+    assert_holds_weights(network, f"{kind.__name__}.safetensors")
+    with torch.no_grad(), np.load("outputs.npz") as outputs:
+        np.testing.assert_allclose(USES[kind](network), outputs[kind.__name__], atol=1e-4)
