@@ -4,17 +4,13 @@ import numpy as np
 
 from workbench.echo.sector import DEPTHS, LINES
 from workbench.errors import InputError
+from workbench.points import parse_points
 from workbench.recording import Recording
 
 
 def parse_calipers(text: str, recording: Recording) -> np.ndarray:
     """Text such as "250,372 396,331", in rows and columns of the input, to (2 or 4, 2) depths and lines."""
-    try:
-        pixels = np.array([point.split(",") for point in text.split()], float)
-    except ValueError:
-        pixels = np.empty(0)
-    if pixels.shape not in ((2, 2), (4, 2)):
-        raise InputError(f'calipers must be two or four points as "row,column row,column", not {text!r}')
+    pixels = parse_points(text, [2, 4], "calipers must be two or four points")
     points = np.stack(recording.sector.from_pixels(*pixels.T), axis=-1)
     for pixel, point in zip(text.split(), points, strict=True):
         if not ((point >= -0.5) & (point <= np.array([DEPTHS, LINES]) - 0.5)).all():

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 
 from workbench.errors import InputError
-from workbench.mri.fourier import central, frequencies, periodic_interpolation, to_images, to_spectrum
-from workbench.mri.kspace import KSpace
+from workbench.mri.fourier import frequencies, periodic_interpolation, to_images, to_spectrum
+from workbench.mri.kspace import KSpace, central
 
 _PHASE_CYCLES = 1.0
 """The standard deviation of the synthetic phase's spectrum, in cycles across the field of view."""

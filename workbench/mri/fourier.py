@@ -28,11 +28,6 @@ def keep(images: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
     return to_images(torch.where(mask, to_spectrum(images, dims), 0), dims)
 
 
-def central(length: int, size: int) -> slice:
-    """The `size` samples of an axis that keep its centre at the centre."""
-    return slice(length // 2 - size // 2, length // 2 - size // 2 + size)
-
-
 def frequencies(size: int) -> torch.Tensor:
     """(size,) cycles across the field of view, for each sample of a centred axis."""
     return torch.arange(size, dtype=torch.float32) - size // 2

@@ -8,6 +8,12 @@ from workbench.errors import InputError
 from workbench.recording import mean_rate
 
 
+def central(length: int, size: int) -> slice:
+    """The `size` samples of an axis that keep its centre, index length // 2, at the centre."""
+    start = length // 2 - size // 2
+    return slice(start, start + size)
+
+
 def white_level(cine: np.ndarray) -> float:
     """The magnitude that pictures of a cine show as white."""
     magnitudes = np.abs(cine[:: len(cine) // 4 + 1])

@@ -3,18 +3,14 @@
 import numpy as np
 
 from workbench.errors import InputError
+from workbench.points import parse_points
 
 
 def parse_region(text: str | None, shape: tuple[int, int]) -> np.ndarray:
     """Two opposite corners, as "row,column row,column", to a bool mask; without text, the whole image."""
     if text is None:
         return np.ones(shape, bool)
-    try:
-        corners = np.array([corner.split(",") for corner in text.split()], float)
-    except ValueError:
-        corners = np.empty(0)
-    if corners.shape != (2, 2):
-        raise InputError(f'region must be two corners as "row,column row,column", not {text!r}')
+    corners = parse_points(text, [2], "region must be two corners")
     places = np.moveaxis(np.indices(shape), 0, -1)
     region = ((places >= corners.min(axis=0).round()) & (places <= corners.max(axis=0).round())).all(axis=-1)
     if not region.any():

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from workbench.errors import InputError
-from workbench.io.kspace.fourier import central, to_image
+from workbench.io.kspace.fourier import to_image
+from workbench.mri.kspace import central
 
 CALIBRATION_SIDE = 24
 FEWEST_CALIBRATION_LINES = 6

@@ -12,12 +12,6 @@ def to_image(spectrum: np.ndarray, axes: tuple[int, ...] = (-2, -1)) -> np.ndarr
     return fft.fftshift(fft.ifftn(fft.ifftshift(spectrum, axes), axes=axes, norm="ortho"), axes)
 
 
-def central(size: int, width: int) -> slice:
-    """`width` indices with the same origin."""
-    start = size // 2 - width // 2
-    return slice(start, start + width)
-
-
 def power(values: np.ndarray, axis: int) -> np.ndarray:
     """(length of `axis`,) the mean squared magnitude over every other axis."""
     others = tuple(other for other in range(values.ndim) if other != axis % values.ndim)

@@ -6,8 +6,9 @@ import numpy as np
 
 from workbench.io.clip import spread
 from workbench.io.hints import Ambiguous
-from workbench.io.kspace.fourier import central, power, to_image, to_spectrum
+from workbench.io.kspace.fourier import power, to_image, to_spectrum
 from workbench.io.kspace.readouts import refuse_trajectory
+from workbench.mri.kspace import central
 
 # How many times more peaked one domain must be than the other to be called k-space.
 PEAKEDNESS = 3

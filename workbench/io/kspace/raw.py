@@ -6,8 +6,8 @@ import numpy as np
 
 from workbench.errors import InputError
 from workbench.io.kspace import coils, sense
-from workbench.io.kspace.fourier import central, power, to_image, to_spectrum
-from workbench.mri.kspace import KSpace
+from workbench.io.kspace.fourier import power, to_image, to_spectrum
+from workbench.mri.kspace import KSpace, central
 
 SOLVED_COILS = 8
 # Digitised samples are now and then exactly zero; a pattern this full is whole lines with such accidents.
