@@ -117,3 +117,13 @@ def test_title_cards_are_blanked_and_leave_the_sector_alone(tmp_path, paper):
     assert recording.frames.any(axis=(1, 2)).tolist() == [False] * 9 + [True] * 6
     assert recording.sector.angles == pytest.approx(SECTOR.angles, abs=0.02)
     assert any(note.startswith("9 of the frames show no scan") for note in recording.notes)
+
+
+def test_a_title_card_far_longer_than_the_clip_changes_none_of_its_frames(tmp_path):
+    scan = burn(fan_clip(count=12), NAME)
+    cards = burn(np.full((150, *SHAPE), 60), NAME)
+    plain, titled = (
+        read(write_dicom(tmp_path / "a.dcm", frames)) for frames in (scan, np.concatenate([cards, scan]))
+    )
+    assert not titled.frames[:150].any()
+    assert np.abs(titled.frames[150:] - plain.frames.astype(int)).mean() < 1

@@ -43,10 +43,21 @@ def save_zea(path, **datasets):
     return path
 
 
+def save_as_dcm2niix(path):
+    """Colour as records, and the bottom row first."""
+    records = to_rgb(FRAMES[:, ::-1]).view([(name, "u1") for name in "RGB"])[..., 0]
+    save_nifti(path.with_suffix(".nii"), records.T).rename(path)
+
+
 WRITERS = {
     "clip é.NPY": lambda path: save_array(path, FRAMES),
     "frames_last.npy": lambda path: save_array(path, np.moveaxis(FRAMES, 0, -1) / 255),
     "colour.npz": lambda path: np.savez(path, video=to_rgb(FRAMES), rate=30),
+    "torch_video.npy": lambda path: save_array(path, to_rgb(FRAMES).transpose(0, 3, 1, 2)),
+    "colour_first.npy": lambda path: save_array(path, np.moveaxis(to_rgb(FRAMES), -1, 0) / 255),
+    "dcm2niix.Nii": save_as_dcm2niix,
+    "second.nii": lambda path: nibabel.save(nibabel.Nifti2Image(FRAMES.T, np.eye(4)), path),
+    "large_imagej.tif": lambda path: tifffile.imwrite(path, FRAMES, imagej=True, truncate=True),
     "a.nii.gz": lambda path: save_nifti(path, FRAMES.T),
     "rows_first.nii": lambda path: save_nifti(path, np.moveaxis(FRAMES, 0, -1)),
     "frames_first.nii": lambda path: save_nifti(path, FRAMES),
@@ -83,7 +94,7 @@ def test_spacing_gives_scale_and_aspect(tmp_path, write):
 
 
 @settings(max_examples=10)
-@given(st.sampled_from([(0, 1), (0, 255), (0, 4095), (-60, 0)]), st.integers(0, 99))
+@given(st.sampled_from([(0, 1), (0, 1.02), (0, 255), (0, 4095), (-60, 0)]), st.integers(0, 99))
 def test_any_range_of_values_gives_the_same_greys(levels, seed):
     greys = np.random.default_rng(seed).integers(0, 256, (3, 40, 40))
     values = levels[0] + greys / 255 * (levels[1] - levels[0])
@@ -144,6 +155,11 @@ def save_header(path, shape):
         np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": shape})
 
 
+def save_with_masks(folder):
+    for path in list(write_pictures(folder, FRAMES).iterdir()):
+        path.with_stem(f"{path.stem}_mask").write_bytes(path.read_bytes())
+
+
 def damaged(name):
     def make(path):
         WRITERS[name](path)
@@ -160,7 +176,9 @@ BAD_INPUTS = {
         lambda path: cut(write_pictures(path, FRAMES) / "frame3.png", 0.5),
         r"frame3\.png.*truncated",
     ),
-    "sizes": (lambda path: write_pictures(path, [FRAMES[0], FRAMES[1, 9:]]), "change size"),
+    "sizes": (lambda path: write_pictures(path, [FRAMES[0], FRAMES[1, 9:]]), "from 240 x 180 to 240 x 171"),
+    "with_masks": (save_with_masks, r"frame0\.png and frame0_mask\.png: .*more than one series"),
+    "still.png": (lambda path: Image.fromarray(FRAMES[0]).save(path), "single picture"),
     "pickle.npy": (lambda path: save_array(path, np.array([{}])), "pickled"),
     "text.npy": (lambda path: save_array(path, np.full((40, 40), "a")), "not hold numbers"),
     "line.npy": (lambda path: save_array(path, np.arange(99)), "not that of an image"),

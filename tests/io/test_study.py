@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import tifffile
 
 from tests.io.writers import SHAPE, burn, cut, fan_clip, text_mask, write_dicom, write_pictures, write_video
 from workbench.errors import InputError
@@ -16,9 +17,16 @@ def test_lists_the_clips_and_nothing_else(tmp_path):
     write_dicom(tmp_path / "MR1", frames, Modality="MR")
     cut(write_dicom(tmp_path / "IM3", frames), 0.5)
     np.savez(tmp_path / "cine.npz", cine=frames)
+    write_pictures(tmp_path / "web", frames[:2])
+    for index in range(2):
+        write_video(tmp_path / "web" / f"frame{index}.mp4", frames[:4])
+    (tmp_path / "stacks").mkdir()
+    for index in range(2):
+        tifffile.imwrite(tmp_path / "stacks" / f"clip{index}.tif", frames)
     (tmp_path / "notes.txt").write_text("notes")
     listed = [(clip.path.name, clip.frames) for clip in clips_in(tmp_path)]
-    assert listed == [("IM2", 6), ("IM10", 3), ("a.mp4", 4), ("frames", 5)]
+    assert listed[:4] == [("IM2", 6), ("IM10", 3), ("a.mp4", 4), ("frames", 5)]
+    assert listed[4:] == [("clip0.tif", 6), ("clip1.tif", 6), ("frame0.mp4", 4), ("frame1.mp4", 4)]
 
 
 def test_thumbnail_shows_the_scan_without_the_name_beside_it(tmp_path):

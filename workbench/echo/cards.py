@@ -13,8 +13,10 @@ class CardDetector:
         """`survey`: uint8 (frames, rows, columns), spread over the clip."""
         thumbnails = np.stack([_thumbnail(frame) for frame in survey])
         # Cards stand still, so the frames that differ from both neighbours are scans even when they are few.
-        changes = np.abs(np.diff(thumbnails, axis=0)).mean(axis=(1, 2))
-        differs = np.pad(changes > 0.05, 1, constant_values=True)
+        changed = np.abs(np.diff(thumbnails, axis=0)).mean(axis=(1, 2)) > 0.05
+        self.opening = int(changed.argmax()) if changed.any() else 0
+        """The last frame of the survey that looks just like the first, if any other follows."""
+        differs = np.pad(changed, 1, constant_values=True)
         is_live = differs[:-1] & differs[1:]
         scans = thumbnails[is_live] if is_live.sum() >= 3 else thumbnails
         usual = np.quantile(scans, 0.5, axis=0, method="higher")

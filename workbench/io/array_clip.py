@@ -1,6 +1,7 @@
 """A bare array as an ultrasound clip."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -17,12 +18,17 @@ def clip_from_array(stored: Stored, hints: Hints) -> Clip | None:
     if np.iscomplexobj(stored.values):
         return None
     clips = []
-    for axes in _readings(stored, hints):
-        clip = _clip(stored, axes)
+    for is_turned, axes in product((False, True)[: 1 + stored.may_be_upside_down], _readings(stored, hints)):
+        clip = _clip(_turned(stored, axes["y"]) if is_turned else stored, axes)
         if sector := sector_of(clip):
             return replace(clip, layout=replace(clip.layout, sector=sector))
         clips.append(clip)
     return clips[0] if clips else None
+
+
+def _turned(stored: Stored, row_axis: int) -> Stored:
+    note = "The file stores its bottom row first; rows are counted from the top of the upright picture."
+    return replace(stored, values=np.flip(stored.values, row_axis), notes=(*stored.notes, note))
 
 
 def _readings(stored: Stored, hints: Hints) -> list[dict[str, int]]:
@@ -46,8 +52,11 @@ def _readings(stored: Stored, hints: Hints) -> list[dict[str, int]]:
     others = [
         axis for axis, size in enumerate(stored.values.shape) if size > 1 and axis not in (rows, columns)
     ]
-    if len(others) == 2 and not colour and shape[others[0]] == 3 and stored.values.dtype == np.uint8:
-        colour = {"colour": others.pop(0)}  # MATLAB's video reader puts colour before the frames.
+    triples = [axis for axis in others if shape[axis] == 3]
+    # torch and MATLAB put colour just before or after the frames.
+    if len(others) == 2 and not colour and triples and stored.other_axes is None:
+        colour = {"colour": triples[0]}
+        others.remove(triples[0])
     if len(others) > 1:
         return []
     rest = colour | dict(zip(["frame"], others, strict=False))

@@ -9,7 +9,7 @@ from workbench.errors import InputError
 
 
 @contextmanager
-def named(path: Path) -> Iterator[None]:
+def named(path: Path | str) -> Iterator[None]:
     """Errors raised inside are given the file's name, and keep their type and attributes."""
     try:
         with warnings.catch_warnings():
@@ -17,12 +17,12 @@ def named(path: Path) -> Iterator[None]:
             warnings.filterwarnings("ignore", module="pydicom|PIL|nibabel|twixtools|scipy.io")
             yield
     except InputError as error:
-        error.args = (f"{path}: {error}",)
+        error.at(path)
         raise
     except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror})") from error
+        raise InputError(f"cannot be read ({error.strerror})").at(path) from error
     except MemoryError as error:
-        raise InputError(f"{path}: too large for this computer's memory") from error
+        raise InputError("too large for this computer's memory").at(path) from error
 
 
 @contextmanager

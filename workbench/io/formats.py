@@ -1,7 +1,13 @@
 """Which format a path holds, from its name and first bytes."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
 from itertools import islice
 from pathlib import Path
+
+from PIL import Image
+from PIL.Image import DecompressionBombError
 
 from workbench.errors import InputError
 from workbench.io.failures import damage_reported
@@ -52,9 +58,29 @@ def format_of(path: Path) -> str:
     name = _format_by_name(path)
     if name == "dicom":
         raise InputError("not a DICOM file: it lacks the DICM marker")
+    if name is None and path.suffix.lower() in PICTURE_SUFFIXES:
+        raise InputError("is a single picture; open a folder of numbered frames")
     if name is None:
         raise InputError("not a DICOM file, a video, or a supported array or k-space format")
     return name
+
+
+def inputs_under(folder: Path) -> Iterator[Path]:
+    """What `can_read` accepts, in natural order. A folder of frames stands for its pictures."""
+    holds_frames, listed = cache(_holds_frames), set()
+    for path in files_under(folder):
+        if path.suffix.lower() in PICTURE_SUFFIXES and holds_frames(path.parent):
+            if path.parent not in listed:
+                listed.add(path.parent)
+                yield path.parent
+        elif path.name.upper() != "DICOMDIR" and can_read(path):
+            yield path
+
+
+def _holds_frames(folder: Path) -> bool:
+    with suppress(InputError, OSError):
+        return _format_of_folder(folder) == "frames"
+    return False
 
 
 def is_dicom(path: Path) -> bool:
@@ -90,9 +116,20 @@ def _format_of_folder(folder: Path) -> str:
     first = list(islice(dicom, 5))
     if any(map(_is_mr, first)):
         return "mr"
-    if not first and len(pictures_in(folder)) > 1:
+    if first:
+        raise InputError("is a folder of DICOM files that are no MR series; open a clip inside it")
+    pictures = pictures_in(folder)
+    # A picture for each video is a thumbnail, and numbered stacks are clips of their own.
+    videos = sum(path.suffix.lower() in VIDEO_SUFFIXES for path in entries_of(folder))
+    if len(pictures) > max(videos, 1) and not _is_stack(pictures[0]):
         return "frames"
-    raise InputError("is a folder with neither numbered pictures nor an MR series; open a clip inside it")
+    raise InputError("is a folder with neither numbered frames nor an MR series; open a clip inside it")
+
+
+def _is_stack(path: Path) -> bool:
+    with suppress(OSError, DecompressionBombError), Image.open(path, formats=["TIFF"]) as image:
+        return getattr(image, "is_animated", False)
+    return False
 
 
 def _is_mr(path: Path) -> bool:

@@ -1,5 +1,7 @@
 """A folder of numbered pictures, one a frame, through Pillow."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,7 +10,7 @@ from PIL import Image
 
 from workbench.errors import InputError
 from workbench.io.clip import NO_SCALE, NO_TIMES, Clip, Layout
-from workbench.io.failures import damage_reported
+from workbench.io.failures import damage_reported, named
 from workbench.io.formats import pictures_in
 from workbench.io.limits import require_sides
 from workbench.io.stack import as_pictures
@@ -18,6 +20,7 @@ PICTURE_FORMATS = ("BMP", "JPEG", "PNG", "TIFF")
 
 def open_pictures(folder: Path) -> Clip:
     paths = pictures_in(folder)
+    _require_one_series(paths)
 
     def arrays(indices: Sequence[int]) -> Iterator[np.ndarray]:
         return (_load(paths[index]) for index in indices)
@@ -25,11 +28,22 @@ def open_pictures(folder: Path) -> Clip:
     return Clip(len(paths), as_pictures(len(paths), arrays), Layout(notes=(NO_SCALE,)), notes=(NO_TIMES,))
 
 
+def _require_one_series(paths: list[Path]) -> None:
+    """Masks or a second clip must not pass for frames. A few frames may carry a tag, such as _ED."""
+    by_pattern = defaultdict(list)
+    for path in paths:
+        by_pattern[re.sub(r"\d+", "0", path.name.lower())].append(path.name)
+    series = [names for names in by_pattern.values() if len(names) > max(len(paths) // 10, 1)]
+    if len(series) > 1:
+        error = InputError("the pictures form more than one series; give each clip a folder of its own")
+        raise error.at(f"{series[0][0]} and {series[1][0]}")
+
+
 def _load(path: Path) -> np.ndarray:
-    with damage_reported(path.name), Image.open(path, formats=PICTURE_FORMATS) as image:
+    with named(path.name), damage_reported("picture"), Image.open(path, formats=PICTURE_FORMATS) as image:
         require_sides(image.height, image.width)
         if getattr(image, "is_animated", False):
-            raise InputError(f"{path.name} holds several frames itself; open it and not its folder")
+            raise InputError("holds several frames itself; open it and not its folder")
         return values_of(image)
 
 

@@ -13,6 +13,8 @@ Arrays = Callable[[Sequence[int]], Iterator[np.ndarray]]
 """Ascending indices to frames, each (rows, columns) or (rows, columns, channels)."""
 
 LEVEL_FRAMES = 20
+# No screen of 255 grey levels is as dark as this, so such values are in some other unit.
+DIMMEST_WHITE = 16
 
 
 def as_pictures(count: int, arrays: Arrays) -> Frames:
@@ -30,7 +32,8 @@ def as_pictures(count: int, arrays: Arrays) -> Frames:
 
     def picture(frame: np.ndarray) -> Image.Image:
         if frame.shape[:2] != first.shape[:2]:
-            raise InputError("the frames change size part of the way through")
+            sizes = (f"{each.shape[1]} x {each.shape[0]}" for each in (first, frame))
+            raise InputError(f"the frames change size, from {' to '.join(sizes)} pixels")
         if frame.dtype != np.uint8:
             is_finite = np.isfinite(frame)
             if not is_finite.all() and (frame.shape != first.shape or not (is_finite | unfilled).all()):
@@ -54,6 +57,6 @@ def _range_of(frame: np.ndarray) -> tuple[float, float]:
 def _levels(ranges: list[tuple[float, float]]) -> tuple[float, float]:
     """Black and white. The usual ranges keep their brightness; any other, such as decibels, is stretched."""
     low, high = np.min(ranges), np.max(ranges)
-    if low >= 0 and high <= 255:
+    if low >= 0 and (high <= 1 or DIMMEST_WHITE <= high <= 255):
         return 0.0, 1.0 if high <= 1 else 255.0
     return float(min(low, 0)), float(max(high, min(low, 0) + 1))

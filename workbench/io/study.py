@@ -1,6 +1,5 @@
 """The ultrasound clips in a folder, each with a thumbnail, for the user to choose from."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +11,7 @@ from scipy import ndimage
 from workbench.errors import InputError
 from workbench.io.arrays.numpy_files import is_cine
 from workbench.io.failures import named
-from workbench.io.folders import files_under
-from workbench.io.formats import PICTURE_SUFFIXES, can_read
+from workbench.io.formats import inputs_under
 from workbench.io.inputs import opened
 from workbench.io.survey import Survey
 
@@ -31,22 +29,14 @@ class StudyClip:
 
 def clips_in(folder: str | Path) -> list[StudyClip]:
     """Subfolders included, in natural order. MRI, strips, damaged files and other files are left out."""
-    clips: dict[Path, StudyClip] = {}
-    with named(Path(folder)):
-        candidates = list(dict.fromkeys(_candidates(Path(folder))))
+    with named(folder):
+        candidates = list(inputs_under(Path(folder)))
+    clips = []
     for path in candidates:
-        is_frame = path.suffix.lower() in PICTURE_SUFFIXES and path.parent in clips
         with suppress(InputError, OSError):
-            if not is_frame and can_read(path) and not (path.suffix.lower() == ".npz" and is_cine(path)):
-                clips[path] = _preview(path)
-    return list(clips.values())
-
-
-def _candidates(folder: Path) -> Iterator[Path]:
-    for path in files_under(folder):
-        if path.suffix.lower() in PICTURE_SUFFIXES:
-            yield path.parent
-        yield path
+            if not (path.suffix.lower() == ".npz" and is_cine(path)):
+                clips.append(_preview(path))
+    return clips
 
 
 def _preview(path: Path) -> StudyClip:

@@ -61,7 +61,8 @@ class Survey:
     def __init__(self, clip: Clip, most: int = SURVEY_FRAMES) -> None:
         require_frames(clip.count)
         self._layout = clip.layout
-        images = clip.frames(spread(clip.count, most))
+        indices = spread(clip.count, most)
+        images = clip.frames(indices)
         first = next(images, None)
         if first is None:
             raise InputError("no frame can be decoded")
@@ -73,6 +74,12 @@ class Survey:
             )
         frames = np.stack([frame, *map(self.window.cut, images)])
         self.cards = CardDetector(frames[:, 0])
+        # A long title card would leave too few frames of the scan, so the rest is surveyed afresh.
+        if self.cards.opening and clip.count > most:
+            start = indices[self.cards.opening]
+            later = [start + index for index in spread(clip.count - start, most)]
+            frames = np.stack([self.window.cut(image) for image in clip.frames(later)])
+            self.cards = CardDetector(frames[:, 0])
         self.frames = frames[[not self.cards.is_card(frame[0]) for frame in frames]]
         """uint8 (frames, 3, rows, columns) of the window, without title cards."""
         self.footprint = find_footprint(self.frames[:, 0], clip.layout.aspect)

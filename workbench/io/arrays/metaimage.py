@@ -57,5 +57,5 @@ def _data_file(header_path: Path, name: str) -> Path:
     """Always beside the header, so that a header cannot point at another of the user's files."""
     path = header_path.with_name(PureWindowsPath(name).name)
     if not path.is_file():
-        raise InputError(f"its data file, {path.name}, is not beside it")
+        raise InputError("the header's data file is not beside it").at(path.name)
     return path

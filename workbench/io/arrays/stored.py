@@ -22,6 +22,8 @@ class Stored:
     """The names of the remaining axes in stored order, where the format fixes them."""
     is_column_major: bool = False
     """Whether the format's users put the image axes first, as in MATLAB."""
+    may_be_upside_down: bool = False
+    """Whether some of the format's writers put the bottom row first."""
     is_mri: bool = False
     step_mm: Mapping[int, float] = field(default_factory=dict)
     """Pixel spacing by axis."""

@@ -22,7 +22,7 @@ DIMENSIONS = {3: "coil", 5: "frame", 10: "frame", 13: "slice"}
 def load_bart(path: Path, hints: Hints) -> Stored:
     header, data = companion(path, ".hdr"), companion(path, ".cfl")
     if not header.is_file():
-        raise InputError(f"its header, {header.name}, is not beside it")
+        raise InputError("its .hdr header is not beside it")
     with damage_reported("BART"):
         line = next(line for line in header.read_text(errors="replace").splitlines() if line[:1].isdigit())
         shape = tuple(map(int, line.split()))

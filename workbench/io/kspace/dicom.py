@@ -73,7 +73,7 @@ def read_mr_dicom(path: Path, limit: int | None) -> KSpace:
     with damage_reported("DICOM"):
         pictures = [picture for dataset in _datasets(path) for picture in _pictures(dataset)]
         if not pictures:
-            raise InputError("holds no MR DICOM magnitude image")
+            raise InputError("holds no MR DICOM magnitude image; a zip of ultrasound must be unpacked first")
         slices = _main_stack(pictures)
         first = slices[0][0]
         require_bytes((len(slices), len(slices[0]), first.dataset.Rows, first.dataset.Columns), 8)
