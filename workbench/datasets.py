@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.errors import InputError
-from workbench.io import can_read, read
+from workbench.io import read
 from workbench.io.failures import named
-from workbench.io.folders import files_under
+from workbench.io.formats import inputs_under
 from workbench.recording import Recording
-from workbench.tables import Row, read_table
+from workbench.tables import WORKBOOK_SUFFIXES, Row, plain, read_table
 
 MEASUREMENTS = "MeasurementsList.csv"
 _POINTS = ("septum_rv", "septum_lv", "wall_lv", "wall_outer")
@@ -39,18 +39,18 @@ class Entry:
     """Its path within the folder."""
     cm_per_pixel: float | None = None
     labels: tuple[Label, ...] = ()
-    problem: str = ""
+    problem: InputError | None = None
     """Why the folder's table makes it unusable."""
 
     def read(self, limit: int | None = None) -> Recording:
         if self.problem:
-            raise InputError(self.problem)
+            raise self.problem
         return read(self.path, limit).calibrated(self.cm_per_pixel)
 
 
 def _frame(row: Row, column: str) -> int:
     if (frame := row.number(column)) < 0 or not frame.is_integer():
-        raise InputError(f"{row.place}: {column} must be a frame's number, not {row.text(column)!r}")
+        raise row.error(f"{column} must be a frame's number, not {row.text(column)!r}")
     return int(frame)
 
 
@@ -76,7 +76,7 @@ def _measured(path: Path, name: str, rows: list[Row]) -> Entry:
         segments[_frame(row, "Frame")][row.text("Calc").lower()] = segment[segment[:, 0].argsort()]
     pixels, length = float(np.linalg.norm(ends[0][1] - ends[0][0])), rows[0].number("CalcValue")
     if not (pixels > 0 and length > 0):
-        raise InputError(f"{rows[0].place}: a measurement of no length gives no scale")
+        raise rows[0].error("a measurement of no length gives no scale")
     labels = [
         Label(frame, np.array([calcs["ivsd"][0], *calcs["lvidd"], calcs["lvpwd"][1]]), "ED")
         for frame, calcs in segments.items()
@@ -93,31 +93,39 @@ def _echonet(table: Path, files: dict[Path, str], split: str | None) -> list[Ent
     entries = []
     for path, name in files.items():
         try:
-            if rows := videos.get(path.stem.lower()):
+            if rows := videos.get(plain(path.stem).lower()):
                 entries.append(_measured(path, name, rows))
             elif split is None:
                 entries.append(Entry(path, name))
         except InputError as error:
-            entries.append(Entry(path, name, problem=str(error)))
+            entries.append(Entry(path, name, problem=error))
     return entries
 
 
 def measurements_in(folder: Path) -> Path | None:
     """An EchoNet-LVH folder's table."""
-    return next((path for path in folder.glob("*") if path.name.lower() == MEASUREMENTS.lower()), None)
+    found = {path.name.lower(): path for path in folder.glob("*")}
+    # A workbook is refused by name, rather than passed over with the scales that it holds.
+    names = (Path(MEASUREMENTS.lower()).with_suffix(end).name for end in (".csv", *WORKBOOK_SUFFIXES))
+    return next((found[name] for name in names if name in found), None)
 
 
 def list_clips(folder: Path, split: str | None = None, labels: Path | None = None) -> list[Entry]:
-    """Every file under `folder` that looks like a clip. `split` is one of an EchoNet-LVH folder's."""
+    """Every file or folder of frames under `folder` that looks like a clip.
+
+    `split` is one of an EchoNet-LVH folder's.
+    """
     if not folder.is_dir():
         raise InputError(f"{folder}: is not a folder")
     with named(folder):
-        files = {path: path.relative_to(folder).as_posix() for path in files_under(folder) if can_read(path)}
+        files = {path: path.relative_to(folder).as_posix() for path in inputs_under(folder)}
     if labels:
         given = read_label_table(labels)
-        if unknown := set(given) - set(files.values()):
+        if unknown := set(given) - set(map(plain, files.values())):
             raise InputError(f"{labels}: names {min(unknown)!r}, which is not a clip in {folder}")
-        entries = [Entry(path, name, labels=tuple(given.get(name, ()))) for path, name in files.items()]
+        entries = [
+            Entry(path, name, labels=tuple(given.get(plain(name), ()))) for path, name in files.items()
+        ]
     elif table := measurements_in(folder):
         entries = _echonet(table, files, split)
     elif split:

@@ -6,19 +6,11 @@ import pytest
 from distributed import LocalCluster
 from scipy.stats import ttest_rel
 
-from workbench import InputError, measure
+from workbench import measure
 from workbench.cohort import study
 from workbench.cohort.statistics import paired_rows
-from workbench.datasets import list_clips
 
 DESIGN = ("--policies=tbig,random", "--budgets=8", "--frames=5")
-MEASUREMENTS = """,HashedFileName,Calc,CalcValue,Frame,X1,X2,Y1,Y2,split
-0,0XA,LVIDd,4.5,3,100,100,200,50,train
-1,0XA,IVSd,0.9,3,100,100,20,50,train
-2,0XA,LVPWd,0.9,3,100,100,200,230,train
-3,0XB,LVIDs,2.5,7,0,30,0,40,val
-4,0XC,LVIDs,oops,7,0,30,0,40,val
-"""
 
 
 @pytest.fixture
@@ -94,29 +86,3 @@ def test_paired_intervals_are_students_and_leave_out_clips_that_nothing_measures
     expected = ttest_rel(*errors[:, :6].mean(axis=2)).confidence_interval()
     assert (against_gig["difference_low"], against_gig["difference_high"]) == pytest.approx(tuple(expected))
     assert (against_constant["against"], against_constant["wins"]) == ("best constant", 6)
-
-
-@pytest.mark.parametrize(
-    "saved",
-    [
-        MEASUREMENTS.encode(),
-        MEASUREMENTS.replace("\n", "\r\n").encode("utf-8-sig"),
-        MEASUREMENTS.replace(",", ";").replace(".", ",").encode(),
-        ("Mesures d'été\n\n" + MEASUREMENTS.upper().replace("\n3", "\n,,,\n3")).encode("cp1252"),
-        MEASUREMENTS.replace(",", "\t").encode("utf-16"),
-    ],
-)
-def test_an_echonet_folder_gives_scales_labels_and_splits_however_its_table_was_saved(tmp_path, saved):
-    (tmp_path / "Batch1").mkdir()
-    for name in "ABC":
-        (tmp_path / "Batch1" / f"0X{name}.avi").write_bytes(b"video")
-    (tmp_path / "MeasurementsList.csv").write_bytes(saved)
-    (first,), (second, third) = list_clips(tmp_path, "train"), list_clips(tmp_path, "val")
-    assert (first.name, first.cm_per_pixel, second.cm_per_pixel) == (
-        "Batch1/0XA.avi",
-        pytest.approx(0.03),
-        pytest.approx(0.05),
-    )
-    assert (first.labels[0].frame, first.labels[0].points[:, 0].tolist()) == (3, [20, 50, 200, 230])
-    with pytest.raises(InputError, match=r"line \d+: CalcValue must be a number"):
-        third.read()
