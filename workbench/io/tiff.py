@@ -14,7 +14,7 @@ from workbench.io.clip import NO_SCALE, NO_TIMES, Clip, Layout
 from workbench.io.failures import damage_reported
 from workbench.io.limits import require_sides
 from workbench.io.pictures import values_of
-from workbench.io.stack import Arrays, as_pictures
+from workbench.io.stack import as_pictures
 
 # tifffile logs the damage that is reported here as an error.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -28,12 +28,13 @@ def open_tiff(path: Path) -> Clip:
         file.filehandle.seek(file.pages.next_page_offset or 0)
         if file.filehandle.read(file.tiff.offsetsize) != bytes(file.tiff.offsetsize):
             raise InputError("the TIFF file is truncated")
-        arrays: Arrays = partial(_pages, path)
         # ImageJ writes a large stack as one page with the other frames behind it.
-        if count == 1 and file.series[0].is_truncated:
-            stack = tifffile.memmap(path, mode="r").reshape(-1, *first.shape)
-            count, arrays = len(stack), lambda indices: (stack[index] for index in indices)
-    return Clip(count, as_pictures(count, arrays), Layout(notes=(NO_SCALE,)), notes=(NO_TIMES,))
+        if count == 1 and (count := (file.imagej_metadata or {}).get("images", 1)) > 1:
+            stack = tifffile.memmap(path, mode="r").reshape(count, *first.shape)
+            frames = as_pictures(count, lambda indices: (stack[index] for index in indices))
+        else:
+            frames = as_pictures(count, partial(_pages, path))
+    return Clip(count, frames, Layout(notes=(NO_SCALE,)), notes=(NO_TIMES,))
 
 
 def _pages(path: Path, indices: Sequence[int]) -> Iterator[np.ndarray]:
