@@ -1,4 +1,6 @@
+import errno
 import json
+import signal
 import subprocess
 import sys
 
@@ -8,6 +10,7 @@ from pydicom import uid
 
 from tests.io.writers import fan_clip, write_dicom, write_gif
 from workbench import load_run, loop, measure
+from workbench.export import saved_run
 
 
 def test_info_describes_a_clip(linewise, clip, clip_file):
@@ -66,16 +69,27 @@ def test_a_bad_setting_is_one_line_and_status_2(linewise, clip_file, tmp_path, f
     assert str(flag[1]) in err
 
 
-def test_ctrl_c_saves_the_finished_frames(linewise, clip_file, tmp_path, monkeypatch):
-    def interrupted(*arguments, scan=loop.scan):
+@pytest.mark.parametrize(
+    ("failure", "expected", "cause"),
+    [(KeyboardInterrupt(), 130, "interrupted"), (OSError(errno.ENOSPC, "No space left"), 2, "No space left")],
+)
+def test_ctrl_c_or_a_full_temporary_folder_saves_the_finished_frames(
+    linewise, clip_file, tmp_path, monkeypatch, failure, expected, cause
+):
+    def failing(*arguments, scan=loop.scan):
         steps = scan(*arguments)
         yield from (next(steps), next(steps))
-        raise KeyboardInterrupt
+        raise failure
 
-    monkeypatch.setattr(loop, "scan", interrupted)
-    status, out, _ = linewise("run", clip_file, "--out", tmp_path)
-    assert (status, len(load_run(tmp_path).steps)) == (130, 2)
-    assert "Stopped after 2 of 12" in out
+    def interrupted(*arguments, write=saved_run.write_trace):
+        signal.raise_signal(signal.SIGINT)
+        write(*arguments)
+
+    monkeypatch.setattr(loop, "scan", failing)
+    monkeypatch.setattr(saved_run, "write_trace", interrupted)
+    status, out, err = linewise("run", clip_file, "--out", tmp_path)
+    assert (status, len(load_run(tmp_path).steps), err.count("\n")) == (expected, 2, 1)
+    assert ("Stopped after 2 of 12" in out, cause in err) == (True, True)
 
 
 def test_the_loop_runs_on_a_server_without_readers_plots_or_qt():

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from workbench.cli import clips, cohort, evaluate, mask, train
+from workbench.cli.options import INTERRUPTED
 from workbench.errors import InputError
 
 app = typer.Typer(
@@ -27,6 +28,10 @@ app.add_typer(evaluate.app, name="evaluate")
 def main() -> None:
     try:
         app(prog_name="linewise")
-    except InputError as error:
+    except (InputError, OSError) as error:
         typer.echo(f"linewise: {error}", err=True)
         sys.exit(2)
+    except SystemExit as leaving:
+        if leaving.code == INTERRUPTED:
+            typer.echo("linewise: interrupted", err=True)
+        raise

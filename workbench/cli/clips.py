@@ -1,7 +1,6 @@
 """`linewise info` and `run`, and the commands on saved runs."""
 
 import json
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -11,8 +10,17 @@ import workbench
 from sample_data.samples import open_file_or_sample
 from workbench import Run, Settings, describe, load_run, save_run, summarise
 from workbench.api import complete
-from workbench.cli.options import INTERRUPTED, AsJson, Input, Overwrite, print_table, with_settings
+from workbench.cli.options import (
+    INTERRUPTED,
+    AsJson,
+    Input,
+    Overwrite,
+    deferred_interrupt,
+    print_table,
+    with_settings,
+)
 from workbench.export.exports import EXPORTS
+from workbench.export.files import no_working_space
 from workbench.export.provenance import command_line
 from workbench.export.run_comparison import comparison_row, export_comparison
 from workbench.export.saved_run import check_destination
@@ -45,14 +53,20 @@ def run(
     """Scan a clip or k-space adaptively, and save the trace, the lines, a summary and a figure."""
     check_destination(out, overwrite)
     result: Run = Run(open_file_or_sample(path, input_options, settings.frames), settings)
-    with suppress(KeyboardInterrupt):
+    failure: Exception | None = None
+    try:
         complete(result)
+    except KeyboardInterrupt:
+        failure = typer.Exit(INTERRUPTED)
+    except OSError as error:
+        failure = no_working_space(error)
     if result.steps:
-        save_run(result, out, overwrite)
+        with deferred_interrupt():
+            save_run(result, out, overwrite)
         summary = summarise(result)
         typer.echo("\n".join([headline(summary), *summary["warnings"], f"Saved in {out}"]))
-    if len(result.steps) < result.planned_frames:
-        raise typer.Exit(INTERRUPTED)
+    if failure:
+        raise failure
 
 
 def export(

@@ -1,11 +1,7 @@
 """`linewise mask`."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from signal import SIGINT, signal
-from threading import Event
 from typing import Annotated
 
 import typer
@@ -14,7 +10,14 @@ from rich.progress import Progress
 
 from sample_data.samples import CINE, cine_sample
 from workbench import KSpace
-from workbench.cli.options import INTERRUPTED, AsJson, Overwrite, print_table, with_settings
+from workbench.cli.options import (
+    INTERRUPTED,
+    AsJson,
+    Overwrite,
+    deferred_interrupt,
+    print_table,
+    with_settings,
+)
 from workbench.errors import InputError
 from workbench.io import Hints, read_kspace
 from workbench.mri.mask_settings import BASELINES, MaskSettings
@@ -31,17 +34,6 @@ Model = Annotated[
 
 def _scans(paths: list[Path], hints: Hints) -> dict[str, KSpace]:
     return {str(path): cine_sample() if path == CINE else read_kspace(path, hints) for path in paths}
-
-
-@contextmanager
-def _deferred_interrupt() -> Iterator[Callable[[], bool]]:
-    """Ctrl-C is noted rather than raised, so that it cannot land in the middle of an optimiser's step."""
-    pressed = Event()
-    earlier = signal(SIGINT, lambda *_: pressed.set())
-    try:
-        yield pressed.is_set
-    finally:
-        signal(SIGINT, earlier)
 
 
 @app.command()
@@ -66,7 +58,7 @@ def learn(
     )
     with (
         Progress(console=console, transient=True, disable=not console.is_terminal) as bar,
-        _deferred_interrupt() as interrupted,
+        deferred_interrupt() as interrupted,
     ):
         task = bar.add_task("", total=learner.total_steps)
         for _ in learn_in(out, learner, overwrite):

@@ -1,10 +1,13 @@
 """What several commands share: flags made from dataclasses, and printed tables."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import Field, fields, is_dataclass
 from functools import wraps
 from inspect import Parameter, signature
 from pathlib import Path
+from signal import SIGINT, signal
+from threading import Event
 from typing import Annotated, Any
 
 import typer
@@ -69,6 +72,17 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     wrapper.__signature__ = signature(command).replace(parameters=every)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in every}
     return wrapper
+
+
+@contextmanager
+def deferred_interrupt() -> Iterator[Callable[[], bool]]:
+    """Ctrl-C is noted rather than raised, so that it cannot land inside a save or a training step."""
+    pressed = Event()
+    earlier = signal(SIGINT, lambda *_: pressed.set())
+    try:
+        yield pressed.is_set
+    finally:
+        signal(SIGINT, earlier)
 
 
 def print_table(rows: Iterable[dict]) -> None:

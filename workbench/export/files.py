@@ -3,9 +3,9 @@
 import csv
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,11 @@ def require_folder(folder: Path) -> None:
         raise InputError(f"{folder}: a file is in the way of this folder")
 
 
+def no_working_space(cause: object) -> InputError:
+    """For a failure in the temporary folder, where an open run keeps its images."""
+    return InputError(f"{gettempdir()}: cannot hold the run's images ({cause}); free space, or set TMPDIR")
+
+
 @contextmanager
 def staged(folder: Path, entries: Sequence[str], what: str) -> Iterator[Path]:
     """A scratch folder. If all goes well, its `entries` take the place of those in `folder`, in order."""
@@ -26,14 +31,27 @@ def staged(folder: Path, entries: Sequence[str], what: str) -> Iterator[Path]:
         with TemporaryDirectory(prefix=".saving-", dir=folder) as name:
             staging = Path(name)
             yield staging
-            for entry in entries:
-                old, new = folder / entry, staging / entry
-                if old.is_dir() or (old.exists() and not new.exists()):
-                    old.replace(staging / f"old-{entry}")
-                if new.exists():
-                    new.replace(old)
+            _move_in(staging, folder, entries)
     except OSError as error:
         raise InputError(f"{folder}: cannot save {what}: {error.strerror or error}") from error
+
+
+def _move_in(staging: Path, folder: Path, entries: Sequence[str]) -> None:
+    """Undone if it fails half-way, as when a spreadsheet on Windows has one of the old files open."""
+    with ExitStack() as undo:
+
+        def move(source: Path, target: Path) -> None:
+            source.replace(target)
+            undo.callback(target.replace, source)
+
+        for entry in entries:
+            old, new = folder / entry, staging / entry
+            # Nothing can fail after the last file, which is therefore replaced in one step.
+            if old.exists() and not (entry == entries[-1] and old.is_file() and new.is_file()):
+                move(old, staging / f"old-{entry}")
+            if new.exists():
+                move(new, old)
+        undo.pop_all()
 
 
 @contextmanager

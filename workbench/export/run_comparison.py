@@ -54,6 +54,7 @@ def export_comparison(runs: Sequence[Run], path: str | Path, overwrite: bool = F
                 x, run.trace().reference, "k--", linewidth=0.8, label="Full scan" if run is runs[-1] else None
             )
     plot.set(xlabel=label, ylabel="Image error (NRMSE)" if runs[0].shows_error else f"{name} ({unit})")
-    figure.legend(loc="outside upper center", ncols=2, frameon=False)
+    for entry in figure.legend(loc="outside upper center", ncols=2, frameon=False).get_texts():
+        entry.set_parse_math(False)
     with new_file(path, overwrite) as partial:
         save_figure(figure, partial, f"[{', '.join(map(provenance, runs))}]", PRINT_DPI)

@@ -8,13 +8,13 @@ from dataclasses import fields, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
 from workbench.echo.sector import Sector
 from workbench.errors import InputError
-from workbench.export.files import require_folder, staged, write_json
+from workbench.export.files import no_working_space, require_folder, staged, write_json
 from workbench.export.summary import describe, exported_settings, summarise
 from workbench.export.tables import write_beats, write_trace
 from workbench.mri.kspace import KSpace
@@ -100,6 +100,10 @@ def stored_index(folder: Path, index: str, what: str, newest: int) -> Iterator[d
         raise InputError(
             f"{folder}: not a whole saved {what}: {Path(error.filename).name} is missing"
         ) from error
+    except NotADirectoryError as error:
+        raise InputError(f"{folder}: is a file, and a saved {what} is a folder") from error
+    except shutil.Error as error:
+        raise no_working_space(error.args[0][0][2]) from error
     except (OSError, EOFError, BadZipFile, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{folder}: the saved {what} is damaged ({error})") from error
     raise InputError(f"{folder}: saved by a newer Linewise ({what} format {version})")
@@ -120,8 +124,10 @@ def load_run(folder: str | Path) -> Run:
             recording, Settings(**summary["settings"]), steps, Beliefs(folder / "beliefs"), summary["models"]
         )
         run.excluded_beats, run.view = set(summary.get("excluded_beats", ())), dict(summary.get("view", {}))
-        for frame in range(len(steps)):
-            run.beliefs.path(frame).stat()  # raises if it is missing
+        for path in map(run.beliefs.path, range(len(steps))):
+            with ZipFile(path) as belief:
+                if belief.testzip():
+                    raise BadZipFile(f"{path.name} fails its checksum")
         return run
 
 
