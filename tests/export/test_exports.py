@@ -8,10 +8,11 @@ import pytest
 from PIL import Image
 
 from sample_data.samples import echo_sample
-from workbench import InputError, exclude_beat, export_run, measure, save_run
+from workbench import InputError, KSpace, Settings, exclude_beat, export_run, measure, save_run
 from workbench.echo.beat_table import beat_table
 from workbench.export.files import write_csv
 from workbench.export.pictures import m_mode
+from workbench.export.summary import exported_settings
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +86,8 @@ def test_an_excluded_beat_leaves_the_average_by_api_and_by_command(linewise, tmp
         "1",
         pytest.approx(expected, abs=1e-4),
     )
+    made_by = json.loads(table["average", "lvidd"]["provenance"])
+    assert (made_by["settings"]["frames"], made_by["models"]) == (90, run.models)
     assert linewise("export", tmp_path / "run", tmp_path / "r.pdf", "--what=report")[0] == 0
     assert b"/Count 1 " in (tmp_path / "r.pdf").read_bytes()
 
@@ -120,3 +123,20 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
         "-0.50000",
         "",
     ]
+
+
+def test_settings_are_exported_without_the_folders_of_their_files():
+    settings = Settings(prior="Doe/a.safetensors", changes='{"2": {"policy": "Doe/mine.py:f", "lines": 3}}')
+    exported = exported_settings(settings)
+    assert (exported["prior"], json.loads(exported["changes"])) == (
+        "a.safetensors",
+        {"2": {"policy": "mine.py:f", "lines": 3}},
+    )
+
+
+def test_a_movie_is_not_resized_to_whole_blocks(cine, tmp_path):
+    wide = np.tile(cine.images[:1, :1], (1, 1, 17, 18))[..., :404, :410]
+    export_run(measure(KSpace(wide, np.ones(wide.shape[1:], bool))), tmp_path / "a.mp4")
+    with av.open(str(tmp_path / "a.mp4")) as movie:
+        frame = next(movie.decode(video=0))
+    assert (frame.width, frame.height) == (3 * 410, 404 + 28)

@@ -1,5 +1,6 @@
 """The figures that describe a recording or a whole run, as plain JSON values."""
 
+import json
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
@@ -42,11 +43,18 @@ def describe(recording: Recording | KSpace) -> dict[str, Any]:
 
 def exported_settings(settings: Settings) -> dict[str, Any]:
     """Without the folders of files, which may name a person; the hashes identify the models."""
-    exported = settings.as_dict()
-    for name in ("prior", "task", "policy"):
-        if not exported[name].startswith(("zeahub/", "hf://")):
-            exported[name] = Path(exported[name]).name
-    return exported
+    changes = {frame: _without_folders(new) for frame, new in settings.schedule.items()}
+    # Written again only if need be, so that the text stays as the user gave it.
+    rewritten = {} if changes == settings.schedule else {"changes": json.dumps(changes)}
+    return _without_folders(settings.as_dict()) | rewritten
+
+
+def _without_folders(values: dict[str, Any]) -> dict[str, Any]:
+    return values | {
+        name: Path(values[name]).name
+        for name in ("prior", "task", "policy")
+        if name in values and not values[name].startswith(("zeahub/", "hf://"))
+    }
 
 
 def _warnings(run: Run) -> list[str]:

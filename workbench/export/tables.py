@@ -8,6 +8,7 @@ import numpy as np
 
 from workbench.echo.beat_table import QUANTITIES, beat_table
 from workbench.export.files import write_csv
+from workbench.export.provenance import provenance
 from workbench.export.summary import exported_settings
 from workbench.mri.kspace import KSpace
 from workbench.run import EchoRun, Run
@@ -44,12 +45,12 @@ def write_trace(run: Run, path: Path) -> None:
 
 def write_beats(run: EchoRun, path: Path) -> None:
     """A row for each quantity of each beat, then of their average."""
-    table = beat_table(run)
+    table, made_by = beat_table(run), provenance(run)
     rows: list[Sequence[Any]] = [
-        ["beat", "ed_frame", "es_frame", "quantity", "value", "low", "high", "unit", "excluded"]
+        ["beat", "ed_frame", "es_frame", "quantity", "value", "low", "high", "unit", "excluded", "provenance"]
     ]
     labels = [(number, *beat) for number, beat in enumerate(table.beats, start=1)]
     for label, row in [*zip(labels, table.rows, strict=True), (("average", "", ""), table.average)]:
         excluded = int(label[1] in run.excluded_beats)
-        rows += [[*label, key, *row[key], excluded] for key in QUANTITIES if key in row]
+        rows += [[*label, key, *row[key], excluded, made_by] for key in QUANTITIES if key in row]
     write_csv(path, rows)
