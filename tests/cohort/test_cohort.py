@@ -6,6 +6,7 @@ import pytest
 from distributed import LocalCluster
 from scipy.stats import ttest_rel
 
+from tests.io.writers import fan_clip, write_metaimage, write_pictures
 from workbench import measure
 from workbench.cohort import study
 from workbench.cohort.statistics import paired_rows
@@ -16,8 +17,8 @@ DESIGN = ("--policies=tbig,random", "--budgets=8", "--frames=5")
 @pytest.fixture
 def folder(clip_file, tmp_path):
     (folder := tmp_path / "clips").mkdir()
-    shutil.copy(clip_file, folder / "=a.dcm")
-    (folder / "broken.dcm").write_bytes(clip_file.read_bytes()[:200])
+    shutil.copy(clip_file, folder / "=Jane.dcm")
+    (folder / "Jane broken.dcm").write_bytes(clip_file.read_bytes()[:200])
     return folder
 
 
@@ -27,14 +28,15 @@ def table(path):
 
 def test_a_cohort_reports_a_bad_clip_and_resumes(linewise, folder, tmp_path, monkeypatch):
     command, out = ("cohort", folder, "--out", tmp_path / "out", "--workers=1", *DESIGN), tmp_path / "out"
-    status, _, err = linewise(*command)
-    assert (status, "Skipped broken.dcm" in err) == (0, True)
+    status, printed, err = linewise(*command)
+    assert (status, "| 1 | =Jane.dcm |" in printed) == (0, True)
+    assert err.startswith(f"Skipped clip 2, {folder / 'Jane broken.dcm'}: ")
     rows = table(out / "results.csv")
     assert [(row["clip"], row["policy"], row["transmits"]) for row in rows] == [
-        ("'=a.dcm", policy, "40") for policy in ("tbig", "random")
+        ("1", policy, "40") for policy in ("tbig", "random")
     ]
     assert float(rows[0]["mae"]) == pytest.approx(
-        measure(folder / "=a.dcm", lines=8, frames=5).trace().mae, abs=1e-4
+        measure(folder / "=Jane.dcm", lines=8, frames=5).trace().mae, abs=1e-4
     )
     assert {path.stem for path in out.glob("*.png")} == {"traces", "paired", "distributions"}
 
@@ -46,8 +48,44 @@ def test_a_cohort_reports_a_bad_clip_and_resumes(linewise, folder, tmp_path, mon
     assert (seeds, len(table(out / "results.csv"))) == ([1, 1], 4)
 
 
+def test_only_the_key_names_a_clip(linewise, folder, tmp_path):
+    frames = fan_clip(count=3)
+    write_pictures(folder / "Jane frames", frames)
+    (write_pictures(folder / "Jane spoilt", frames) / "Jane3.png").write_text("not a picture")
+    write_metaimage(folder / "Jane.mhd", frames).with_suffix(".raw").unlink()
+    np.savez(folder / "Jane.npz", Jane_1=frames, Jane_2=frames)
+    out, key = tmp_path / "out", tmp_path / "key.csv"
+    command = ("cohort", folder, "--out", out, "--workers=1", "--policies=gig", "--budgets=1", "--frames=1")
+    assert linewise(*command, "--key", key)[0] == 0
+    assert not any(b"Jane" in path.read_bytes() for path in out.rglob("*.*"))
+    files = {row["clip"]: row["file"] for row in table(key)}
+    assert [files[row["clip"]] for row in table(out / "results.csv")] == ["'=Jane.dcm", "Jane frames"]
+    assert {files[row["clip"]]: row["cause"] for row in table(out / "failures.csv")} == {
+        "Jane broken.dcm": "the DICOM file is truncated or holds no image",
+        "Jane.mhd": "the header's data file is not beside it",
+        "Jane.npz": "holds several arrays",
+        "Jane spoilt": "the picture file is truncated or damaged",
+    }
+
+    assert "keep it outside" in linewise(*command, "--key", out / "key.csv")[2]
+    key.write_text("mine")
+    assert ("no cohort's key" in linewise(*command, "--key", key)[2], key.read_text()) == (True, "mine")
+    next(out.glob("trials/*")).write_text("{")
+    assert "is damaged; delete it" in linewise(*command)[2]
+    (out / "cohort.json").write_text('{"format_version": 99}')
+    assert "newer Linewise" in linewise(*command)[2]
+
+
 def test_a_dask_cluster_and_local_processes_agree(linewise, folder, tmp_path):
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+    # Over TCP, trials are serialised as for another machine, without two more processes loading torch.
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        processes=False,
+        protocol="tcp",
+        host="127.0.0.1",
+        dashboard_address=None,
+    ) as cluster:
         assert (
             linewise(
                 "cohort",

@@ -103,10 +103,11 @@ def test_a_cohort_of_format_1_resumes_with_every_trial(unpack, linewise, monkeyp
     monkeypatch.setattr(study, "run_trial", None)
     before = {name: table(f"study/{name}.csv") for name in ("results", "summary", "paired", "failures")}
     design = ("--policies=tbig,random", "--budgets=16", "--workers=1")
-    assert linewise("cohort", "clips", "--out=study", *design)[0] == 0
+    assert linewise("cohort", "clips", "--out=study", "--key=key.csv", *design)[0] == 0
+    files = {row["clip"]: row["file"] for row in table("key.csv")}
     for name, rows in before.items():
         for old, new in zip(rows, table(f"study/{name}.csv"), strict=True):
-            assert old.items() <= new.items()
+            assert old.items() <= (new | {"clip": files.get(new.get("clip"))}).items()
 
 
 RAMP = torch.linspace(0, 1, 256 * 256).reshape(1, 256, 256)

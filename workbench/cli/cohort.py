@@ -38,6 +38,12 @@ def cohort(
     ] = None,
     seeds: Annotated[str | None, typer.Option(help="With commas.", show_default="0")] = None,
     split: Split = None,
+    key: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="CSV", help="Save which file each clip's number stands for, instead of printing it."
+        ),
+    ] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
@@ -64,6 +70,8 @@ def cohort(
     from workbench.cohort.trials import executor_for
 
     study = Cohort(entries, arms, out)
+    if key:
+        study.write_key(key)
     try:
         with executor_for(scheduler, workers, settings.device) as (executor, slots):
             for _ in watched(study.run(executor, slots), "Trials", len(study.tasks)):
@@ -73,11 +81,12 @@ def cohort(
         raise typer.Exit(INTERRUPTED) from None
     summary, paired = study.report()
     if not (finished := len(study.trials())):
-        clip, cause = next(iter(study.failures.items()))
-        raise InputError(f"{folder}: no trial succeeded; {clip}: {cause}")
+        raise InputError(f"{folder}: no trial succeeded; {study.failures[1]}")
+    if not key:
+        print_table({"clip": clip, "file": entry.name} for clip, entry in study.clips.items())
     for table in (summary, paired):
         print_table(table)
-    for clip, cause in study.failures.items():
-        typer.echo(f"Skipped {clip}: {cause}", err=True)
+    for clip, error in sorted(study.failures.items()):
+        typer.echo(f"Skipped clip {clip}, {error}", err=True)
     unmeasured = "" if summary else " No clip gave a reliable measurement."
     typer.echo(f"{finished} of {len(study.tasks)} trials are in {out}.{unmeasured}")

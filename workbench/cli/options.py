@@ -85,6 +85,11 @@ def deferred_interrupt() -> Iterator[Callable[[], bool]]:
         signal(SIGINT, earlier)
 
 
+def _as_text(cell: str) -> str:
+    """A file's name must neither end the cell nor steer the terminal."""
+    return (cell if cell.isprintable() else repr(cell)[1:-1]).replace("|", r"\|")
+
+
 def print_table(rows: Iterable[dict]) -> None:
     """In Markdown. A row is printed as soon as it is measured."""
     for number, row in enumerate(rows):
@@ -94,5 +99,5 @@ def print_table(rows: Iterable[dict]) -> None:
             f"{cell:.3g}" if isinstance(cell, float) else "-" if cell is None else str(cell)
             for cell in row.values()
         )
-        typer.echo(f"| {' | '.join(cells)} |")
+        typer.echo(f"| {' | '.join(map(_as_text, cells))} |")
     typer.echo()

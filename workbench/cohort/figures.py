@@ -1,4 +1,4 @@
-"""The paper's figures for a cohort. Clips are numbered, since a file's name may name a patient."""
+"""The paper's figures for a cohort."""
 
 from collections.abc import Sequence
 from itertools import cycle
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from workbench.cohort.statistics import LEVEL, Row, by_arm, paired_rows
@@ -20,10 +21,7 @@ _ERROR = "error (% of the mean reference)"
 def _traces(trials: Sequence[Trial], colours: dict[str, str], lines: int) -> Figure:
     """Of the clips with the most frames, so that the choice is blind to the errors."""
     rows = [trial["row"] for trial in trials]
-    numbers, usable = (
-        list(dict.fromkeys(row["clip"] for row in rows)),
-        {row["clip"]: row["frames"] for row in rows if row["reliable"]},
-    )
+    usable = {row["clip"]: row["frames"] for row in rows if row["reliable"]}
     clips = sorted(usable, key=usable.__getitem__, reverse=True)[:_TRACED_CLIPS]
     figure = Figure(figsize=(4.2 * len(colours), 2.3 * len(clips) + 0.4), layout="constrained")
     axes = figure.subplots(len(clips), len(colours), sharey="row", squeeze=False)
@@ -37,8 +35,7 @@ def _traces(trials: Sequence[Trial], colours: dict[str, str], lines: int) -> Fig
             plot.fill_between(np.arange(len(low)), low, high, color=colour, alpha=0.25, linewidth=0)
             plot.plot(estimate, color=colour)
             plot.plot(reference, "k--", linewidth=1)
-            number, error = numbers.index(row["clip"]) + 1, row["mae"] or np.nan
-            title = f"Clip {number}, {row['policy']}: {error:.2g} {row['unit']}"
+            title = f"Clip {row['clip']}, {row['policy']}: {row['mae'] or np.nan:.2g} {row['unit']}"
             plot.set(title=title, xlabel="Frame", ylabel=row["unit"])
     figure.suptitle(f"Estimate, its band and the full scan (dashed) at {lines} lines")
     return figure
@@ -91,6 +88,7 @@ def _distributions(rows: Sequence[Row], colours: dict[str, str], budgets: list[i
     return figure
 
 
+@rc_context({"text.parse_math": False})  # A policy may be named after any file.
 def write_figures(trials: Sequence[Trial], folder: Path, description: str) -> None:
     rows = [trial["row"] for trial in trials]
     colours = dict(zip(dict.fromkeys(row["policy"] for row in rows), cycle(SERIES_COLOURS)))

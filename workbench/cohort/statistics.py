@@ -17,10 +17,10 @@ LEVEL = 0.95
 CONSTANT = "best constant"
 
 
-def by_arm(rows: Sequence[Row], column: str = "error_percent") -> dict[Arm, dict[str, float]]:
+def by_arm(rows: Sequence[Row], column: str = "error_percent") -> dict[Arm, dict[int, float]]:
     """Each arm's value for each clip. A clip that no trial could measure reliably is left out of all."""
     usable = {row["clip"] for row in rows if row["reliable"]}
-    values: dict[Arm, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    values: dict[Arm, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         if row["clip"] in usable and row["error_percent"] is not None:
             values[row["policy"], row["lines"]][row["clip"]].append(row[column])

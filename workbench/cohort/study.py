@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from copy import copy
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,11 +14,15 @@ from workbench.datasets import Entry
 from workbench.echo.tasks import model_hashes
 from workbench.errors import InputError
 from workbench.export.files import new_file, require_folder, staged, write_csv, write_json
+from workbench.export.saved_run import stored_index
 from workbench.export.summary import exported_settings
+from workbench.io.formats import pictures_in
 from workbench.settings import Settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_TRIAL_VERSION = 1
 _INDEX = "cohort.json"
+_KEY_HEADINGS = ("clip", "file")
 _REPORTS = (
     "results.csv",
     "summary.csv",
@@ -30,12 +35,15 @@ _REPORTS = (
 
 
 class Task(NamedTuple):
+    clip: int
     entry: Entry
     settings: Settings
     file: Path
 
 
 class Cohort:
+    """The folder holds no file's name, which may be a patient's: clips are numbered from 1 instead."""
+
     def __init__(self, entries: Sequence[Entry], arms: Sequence[Settings], folder: Path) -> None:
         """Each clip is scanned with each of the `arms`."""
         require_folder(folder)
@@ -43,16 +51,25 @@ class Cohort:
             taken := [name for name in _REPORTS if (folder / name).exists()]
         ):
             raise InputError(f"{folder}: already holds {taken[0]}, which is not part of a cohort")
-        self._folder, self._entries, self._arms, self._models = folder, entries, arms, model_hashes(arms[0])
-        self.tasks = [Task(entry, arm, self._file(entry, arm)) for entry in entries for arm in arms]
-        self.failures: dict[str, str] = {}
+        if (folder / _INDEX).exists():
+            with stored_index(folder, _INDEX, "cohort", FORMAT_VERSION):
+                pass
+        self._folder, self._arms, self._models = folder, arms, model_hashes(arms[0])
+        self.clips = dict(enumerate(entries, start=1))
+        self.tasks = [
+            Task(clip, entry, arm, self._file(entry, arm))
+            for clip, entry in self.clips.items()
+            for arm in arms
+        ]
+        self.failures: dict[int, InputError] = {}
         """Why a clip, or one of its trials, has no result."""
 
     def _file(self, entry: Entry, settings: Settings) -> Path:
         """Named for all that decides the result, so that a changed clip, setting or model is run again."""
-        stored = entry.path.stat()
-        deciding = [entry.name, stored.st_size, stored.st_mtime_ns, entry.cm_per_pixel, self._models]
-        identity = json.dumps([FORMAT_VERSION, *deciding, settings.as_dict() | {"device": None}])
+        files = [file.stat() for file in (pictures_in(entry.path) if entry.path.is_dir() else [entry.path])]
+        size, changed = sum(file.st_size for file in files), max(file.st_mtime_ns for file in files)
+        deciding = [entry.name, size, changed, entry.cm_per_pixel, self._models]
+        identity = json.dumps([_TRIAL_VERSION, *deciding, settings.as_dict() | {"device": None}])
         return self._folder / "trials" / f"{hashlib.sha256(identity.encode()).hexdigest()[:24]}.json"
 
     def run(self, executor: Executor, slots: int) -> Iterator[None]:
@@ -65,13 +82,14 @@ class Cohort:
                     self._store(running.pop(future), future)
                     yield
 
-        for index, entry in enumerate(self._entries):
-            own = self.tasks[index * len(self._arms) : (index + 1) * len(self._arms)]
+        for clip, entry in self.clips.items():
+            own = self.tasks[(clip - 1) * len(self._arms) : clip * len(self._arms)]
             due = [task for task in own if not task.file.exists()]
             try:
                 recording = entry.read(self._arms[0].frames) if due else None
             except InputError as error:
-                self.failures[entry.name], due = str(error).replace(f"{entry.path}: ", ""), []
+                # A copy, since the error's traceback would keep the clip's frames in memory.
+                self.failures[clip], due = copy(error), []
             yield from [None] * (len(own) - len(due))
             for task in due:
                 assert recording is not None
@@ -85,9 +103,8 @@ class Cohort:
                 f"a worker died on {task.entry.name}, perhaps out of memory; try fewer --workers"
             )
         if error:
-            self.failures[task.entry.name] = (
-                str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-            )
+            cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+            self.failures[task.clip] = InputError(cause).at(task.entry.path)
             return
         with new_file(task.file, overwrite=True) as partial:
             write_json(partial, future.result())
@@ -95,10 +112,13 @@ class Cohort:
     def trials(self) -> list[Trial]:
         """Those that are finished, each with its place in the design at the head of its row."""
         trials = []
-        for entry, settings, file in (task for task in self.tasks if task.file.exists()):
-            trial = json.loads(file.read_bytes())
+        for clip, _, settings, file in (task for task in self.tasks if task.file.exists()):
+            try:
+                trial = json.loads(file.read_bytes())
+            except ValueError as error:
+                raise InputError(f"{file}: is damaged; delete it, and its trial will run again") from error
             design = {
-                "clip": entry.name,
+                "clip": clip,
                 "policy": exported_settings(settings)["policy"],
                 "lines": settings.lines,
                 "seed": settings.seed,
@@ -106,13 +126,22 @@ class Cohort:
             trials.append(trial | {"row": design | trial["row"]})
         return trials
 
+    def write_key(self, path: Path) -> None:
+        """Which file each number stands for. Only an earlier key is replaced."""
+        if path.resolve().is_relative_to(self._folder.resolve()):
+            raise InputError(f"{path}: the key names the files, so keep it outside {self._folder}")
+        if path.is_file() and not path.read_bytes().startswith(",".join(_KEY_HEADINGS).encode()):
+            raise InputError(f"{path}: already exists, and is no cohort's key")
+        with new_file(path, overwrite=True) as partial:
+            write_csv(partial, [_KEY_HEADINGS, *((clip, entry.name) for clip, entry in self.clips.items())])
+
     def report(self) -> tuple[list[dict], list[dict]]:
         """Write the tables and figures of the finished trials. Returns the summary and the paired table."""
         from workbench.cohort.figures import write_figures
 
         trials = self.trials()
         rows = [trial["row"] for trial in trials]
-        failures = [{"clip": clip, "cause": cause} for clip, cause in self.failures.items()]
+        failures = [{"clip": clip, "cause": error.cause} for clip, error in sorted(self.failures.items())]
         tables = {
             "results": rows,
             "summary": summary_rows(rows),

@@ -79,7 +79,7 @@ def _cell(value: Any) -> Any:
 
 def write_csv(path: Path, rows: Iterable[Iterable[Any]]) -> None:
     """None and NaN are left empty."""
-    with path.open("w", newline="", encoding="utf-8") as file:
+    with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
         csv.writer(file).writerows(map(_cell, row) for row in rows)
 
 

@@ -42,8 +42,8 @@ class Ambiguous(InputError):
         super().__init__(message)
         self.hint, self.choices = hint, choices
 
-    def __reduce__(self) -> tuple[type, tuple]:
-        return Ambiguous, (str(self), self.hint, self.choices)
+    def __reduce__(self) -> tuple[type, tuple, dict]:
+        return Ambiguous, (str(self), self.hint, self.choices), vars(self)
 
     @classmethod
     def asking(cls, doubt: str, hint: str, choices: tuple[str, ...]) -> "Ambiguous":
