@@ -160,6 +160,13 @@ def save_with_masks(folder):
         path.with_stem(f"{path.stem}_mask").write_bytes(path.read_bytes())
 
 
+def save_vast(folder):
+    """Past Pillow's own limit on pixels."""
+    path = write_pictures(folder, FRAMES[:2], ".bmp") / "frame0.bmp"
+    content = path.read_bytes()
+    path.write_bytes(content[:18] + (20_000).to_bytes(4, "little") * 2 + content[26:])
+
+
 def damaged(name):
     def make(path):
         WRITERS[name](path)
@@ -184,6 +191,7 @@ BAD_INPUTS = {
     "line.npy": (lambda path: save_array(path, np.arange(99)), "not that of an image"),
     "huge.npy": (lambda path: save_header(path, (99_999, 999, 999)), "limit is 8 GB"),
     "wide.tif": (lambda path: tifffile.imwrite(path, np.zeros((8, 9000), np.uint8)), "limit is 8192"),
+    "vast": (save_vast, "limit is 8192"),
     "long.dcm": (lambda path: write_dicom(path, np.zeros((100_001, 2, 2), np.uint8)), "limit is 100,000"),
     "channels.hdf5": (lambda path: save_zea(path, raw_data=FRAMES), "beamformed"),
 }

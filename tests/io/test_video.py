@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.io.writers import SECTOR, fan_clip, write_gif, write_video
+from tests.io.writers import SECTOR, cut, fan_clip, write_gif, write_video
 from workbench.io import read
 from workbench.io.video import open_video
 
@@ -81,3 +81,12 @@ def test_wide_pixels(tmp_path):
     sector = read(write_video(tmp_path / "a.mp4", frames, aspect=Fraction(2))).sector
     assert sector.aspect == 2
     assert sector.angles == pytest.approx(SECTOR.angles, abs=0.02)
+
+
+def test_a_cut_gif_gives_its_whole_frames_and_says_so(tmp_path):
+    path = write_gif(tmp_path / "a.gif", fan_clip())
+    assert not any("cut short" in note for note in open_video(path).notes)
+    clip = open_video(cut(path, 0.75))
+    shown = [image.convert("L") for image in clip.frames(range(clip.count))]
+    np.testing.assert_array_equal(shown, fan_clip()[:4])
+    assert "The file is cut short: it holds 4 whole frames." in clip.notes

@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from PIL.Image import DecompressionBombError
+
 from workbench.errors import InputError
+from workbench.io.limits import MAX_SIDE
 
 
 @contextmanager
@@ -31,5 +34,7 @@ def damage_reported(format_name: str) -> Iterator[None]:
         yield
     except (InputError, MemoryError, PermissionError):
         raise
+    except DecompressionBombError as error:
+        raise InputError(f"too large: the limit is {MAX_SIDE} pixels a side") from error
     except Exception as error:  # Parsers and decoders raise a dozen unrelated types on damaged bytes.
         raise InputError(f"the {format_name} file is truncated or damaged") from error

@@ -34,6 +34,8 @@ def open_video(path: Path) -> Clip:
         ]
         stamps = [stamp for stamp, is_corrupt, _ in packets if not is_corrupt]
         is_gif = container.format.name == "gif"
+        if is_gif and not _has_gif_trailer(path):
+            stamps = stamps[:-1]
         # Other containers stamp packets in the order of decoding, which is not always that of the frames.
         can_seek = (
             container.format.name.startswith(("mov", "matroska")) or not stream.codec_context.has_b_frames
@@ -47,7 +49,8 @@ def open_video(path: Path) -> Clip:
 
     notes = ["Video has no physical scale, so lengths are in pixels."]
     if is_cut:
-        notes.append(f"The file is cut short: it holds {len(stamps)} whole frames of {declared} declared.")
+        of_declared = "" if is_gif else f" of {declared} declared"
+        notes.append(f"The file is cut short: it holds {len(stamps)} whole frames{of_declared}.")
     times_s, keys = None, {}
     if is_gif:
         notes.append("GIF timing is not the acquisition's, so the frames have no times.")
@@ -60,6 +63,13 @@ def open_video(path: Path) -> Clip:
     else:
         notes.append("The video's timestamps are missing or repeat, so the frames have no times.")
     return Clip(len(stamps), partial(_frames, path, keys), Layout(aspect=aspect), times_s, tuple(notes))
+
+
+def _has_gif_trailer(path: Path) -> bool:
+    """FFmpeg does not mark half a GIF frame as corrupt."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 512, 0))
+        return file.read().rstrip(b"\0\r\n").endswith(b"\0;")
 
 
 def _ends_early(container: InputContainer, stamps: list[int | None]) -> bool:
