@@ -62,6 +62,13 @@ def linewise(monkeypatch, capsys):
     return call
 
 
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing is most of the time that a save takes, so tests that look at no figure leave it out."""
+    monkeypatch.setattr("workbench.export.figure.write_figure", lambda *_: None)
+    monkeypatch.setattr("workbench.cohort.figures.write_figures", lambda *_: None)
+
+
 @pytest.fixture(scope="session")
 def cine():
     """Small, so that networks train on it in moments: two slices of 8 frames of 24 x 24."""

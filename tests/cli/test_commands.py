@@ -38,6 +38,7 @@ def test_run_matches_the_api_and_names_no_patient(linewise, clip_file, tmp_path)
         assert not any("Jane".encode(code) in path.read_bytes() for code in ("utf-8", "utf-32-le"))
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_a_gif_gets_a_scale_and_a_rate_only_from_the_user(linewise, tmp_path):
     gif = write_gif(tmp_path / "clip.gif", fan_clip(count=3))
     linewise("run", gif, "--out", tmp_path / "plain")
@@ -73,6 +74,7 @@ def test_a_bad_setting_is_one_line_and_status_2(linewise, clip_file, tmp_path, f
     ("failure", "expected", "cause"),
     [(KeyboardInterrupt(), 130, "interrupted"), (OSError(errno.ENOSPC, "No space left"), 2, "No space left")],
 )
+@pytest.mark.usefixtures("no_figures")
 def test_ctrl_c_or_a_full_temporary_folder_saves_the_finished_frames(
     linewise, clip_file, tmp_path, monkeypatch, failure, expected, cause
 ):

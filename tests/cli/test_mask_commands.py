@@ -83,6 +83,7 @@ def test_a_shipped_mask_exports_by_name(linewise, tmp_path):
     assert linewise("mask", "export", tmp_path / "dense.npy")[0] == 2
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_run_and_info_take_kspace(linewise, cine_file, tmp_path):
     about = json.loads(linewise("info", cine_file, "--json")[1])
     assert (about["kind"], about["frames"], about["shape"], about["cm_per_pixel"]) == (

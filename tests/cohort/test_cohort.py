@@ -76,6 +76,7 @@ def test_only_the_key_names_a_clip(linewise, folder, tmp_path):
     assert "newer Linewise" in linewise(*command)[2]
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_a_dask_cluster_and_local_processes_agree(linewise, folder, tmp_path):
     # Over TCP, trials are serialised as for another machine, without two more processes loading torch.
     with LocalCluster(

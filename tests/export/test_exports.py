@@ -66,6 +66,7 @@ def test_a_movie_shows_the_lines_and_nothing_outside_the_sector(short, tmp_path)
     assert pixels[:40, :80].max() < 8
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_an_excluded_beat_leaves_the_average_by_api_and_by_command(linewise, tmp_path):
     run = measure(echo_sample(), frames=90)
     save_run(run, tmp_path / "run")
@@ -98,6 +99,7 @@ def test_the_m_mode_is_dark_between_the_calipers(finished_run):
     assert strip[near + 8 : far - 8, 40].mean() < 0.6 * strip[near - 12 : near - 2, 40].mean()
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_saved_runs_are_compared_in_a_table_and_a_figure(linewise, short, clip_file, tmp_path):
     save_run(short, tmp_path / "a")
     save_run(measure(clip_file, frames=4, policy="gig", lines=9), tmp_path / "b")

@@ -36,6 +36,7 @@ def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_a_saved_run_reopens_whole(run, saved, tmp_path):
     again = load_run(tmp_path)
     assert summarise(again) == summarise(run)
@@ -63,6 +64,7 @@ def test_the_trace_file_agrees_with_the_summary_and_hides_lost_frames(saved, tmp
     )
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_nothing_is_replaced_unasked(run, tmp_path):
     (tmp_path / "trace.csv").write_text("mine")
     with pytest.raises(InputError, match="not part of a saved run"):
@@ -88,6 +90,7 @@ def test_a_full_disk_leaves_the_earlier_run(run, saved, tmp_path, monkeypatch):
     assert contents(tmp_path) == before
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_a_table_that_is_open_in_a_spreadsheet_leaves_the_earlier_run(run, saved, tmp_path, monkeypatch):
     def locked(source, target, move=Path.replace):
         if tmp_path / "trace.csv" in (source, target):

@@ -47,6 +47,7 @@ def assert_holds_weights(network, path):
 @pytest.mark.parametrize(
     ("name", "version"), [("run_format_1", 1), ("run_format_2", 2), ("run_format_2_kspace", 2)]
 )
+@pytest.mark.usefixtures("no_figures")
 def test_a_run_opens_whole_and_saves_again(unpack, name, version):
     unpack(name)
     stored, run = read_json("summary.json"), load_run(".")
@@ -93,6 +94,7 @@ def test_masks_of_format_1_open_whole_and_their_training_resumes(unpack, linewis
     np.testing.assert_array_equal(np.load("masks/mask.npy"), arrays["learned"][..., 0])
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_a_cohort_of_format_1_resumes_with_every_trial(unpack, linewise, monkeypatch):
     unpack("cohort_format_1")
     for clip in Path("clips").iterdir():
