@@ -1,10 +1,13 @@
 """What several commands share: flags made from dataclasses, and printed tables."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import Field, fields, is_dataclass
 from functools import wraps
 from inspect import Parameter, signature
 from pathlib import Path
+from signal import SIGINT, signal
+from threading import Event
 from typing import Annotated, Any
 
 import typer
@@ -71,6 +74,22 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     return wrapper
 
 
+@contextmanager
+def deferred_interrupt() -> Iterator[Callable[[], bool]]:
+    """Ctrl-C is noted rather than raised, so that it cannot land inside a save or a training step."""
+    pressed = Event()
+    earlier = signal(SIGINT, lambda *_: pressed.set())
+    try:
+        yield pressed.is_set
+    finally:
+        signal(SIGINT, earlier)
+
+
+def _as_text(cell: str) -> str:
+    """A file's name must neither end the cell nor steer the terminal."""
+    return (cell if cell.isprintable() else repr(cell)[1:-1]).replace("|", r"\|")
+
+
 def print_table(rows: Iterable[dict]) -> None:
     """In Markdown. A row is printed as soon as it is measured."""
     for number, row in enumerate(rows):
@@ -80,5 +99,5 @@ def print_table(rows: Iterable[dict]) -> None:
             f"{cell:.3g}" if isinstance(cell, float) else "-" if cell is None else str(cell)
             for cell in row.values()
         )
-        typer.echo(f"| {' | '.join(cells)} |")
+        typer.echo(f"| {' | '.join(map(_as_text, cells))} |")
     typer.echo()

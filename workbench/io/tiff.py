@@ -28,7 +28,12 @@ def open_tiff(path: Path) -> Clip:
         file.filehandle.seek(file.pages.next_page_offset or 0)
         if file.filehandle.read(file.tiff.offsetsize) != bytes(file.tiff.offsetsize):
             raise InputError("the TIFF file is truncated")
-    frames = as_pictures(count, partial(_pages, path))
+        # ImageJ writes a large stack as one page with the other frames behind it.
+        if count == 1 and (count := (file.imagej_metadata or {}).get("images", 1)) > 1:
+            stack = tifffile.memmap(path, mode="r").reshape(count, *first.shape)
+            frames = as_pictures(count, lambda indices: (stack[index] for index in indices))
+        else:
+            frames = as_pictures(count, partial(_pages, path))
     return Clip(count, frames, Layout(notes=(NO_SCALE,)), notes=(NO_TIMES,))
 
 
