@@ -75,6 +75,14 @@ def test_blank_frames_are_unreliable_and_leave_the_loop_working(clip):
     assert not any(step.problem for step in steps[-8:])
 
 
+def test_a_clip_is_measured_on_the_frames_after_its_title_card(clip):
+    frames = np.concatenate([0 * clip.recording.frames[:6], clip.recording.frames[:12]])
+    run = measure(replace(clip.recording, frames=frames, times_s=None))
+    assert {step.problem for step in run.steps[:6]} == {"the frame shows no scan"}
+    assert run.trace().mostly_reliable
+    assert run.trace().reliable_share == run.trace().reliable[6:].mean()
+
+
 def test_the_estimate_follows_the_reference_better_than_blind_policies(clip, finished_run):
     trace = finished_run.trace()
     assert trace.reliable.mean() > 0.9

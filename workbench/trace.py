@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workbench.echo.trust import UNSEEN
+from workbench.echo.trust import BLANK, UNSEEN
 from workbench.settings import MEASURES, is_import_path
 from workbench.step import Step
 
@@ -24,6 +24,8 @@ class Trace:
     reliable: np.ndarray
     scored: np.ndarray
     """Reliable, and after the calibration frames: where error and coverage are taken."""
+    reliable_share: float = 1.0
+    """Of the frames from the first scan to the last, so that title cards do not count against a clip."""
 
     @classmethod
     def of(cls, steps: Sequence[Step], measure: str = "lvid") -> "Trace":
@@ -36,14 +38,15 @@ class Trace:
         # Lengths and magnitudes end at zero; a user's own task need not.
         floor = -np.inf if steps and is_import_path(steps[0].settings.task) else 0
         scored = reliable & (np.arange(len(steps)) >= calibrating)
-        return cls(
-            estimate, np.maximum(estimate - margin, floor), estimate + margin, reference, reliable, scored
-        )
+        shown = np.flatnonzero([step.problem != BLANK for step in steps])
+        share = float(reliable[shown[0] : shown[-1] + 1].mean()) if len(shown) else 0.0
+        low = np.maximum(estimate - margin, floor)
+        return cls(estimate, low, estimate + margin, reference, reliable, scored, share)
 
     @property
     def mostly_reliable(self) -> bool:
         """Whether the run as a whole is a measurement."""
-        return bool(len(self.reliable) and self.reliable.mean() >= _MIN_RELIABLE_SHARE)
+        return self.reliable_share >= _MIN_RELIABLE_SHARE
 
     def trusted(self, values: np.ndarray) -> np.ndarray:
         """`values` with NaN at the unreliable frames."""

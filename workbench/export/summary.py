@@ -119,7 +119,7 @@ def summarise(run: Run) -> dict[str, Any]:
         "constant_mae": trace.constant_mae,
         "band": run.band_name,
         "coverage": trace.coverage,
-        "reliable_share": float(trace.reliable.mean()),
+        "reliable_share": trace.reliable_share,
         "reliable": trace.mostly_reliable,
         **(_of_kspace if on_kspace else _of_echo)(run, warnings),
         "transmits": int(lines.sum()),
@@ -137,7 +137,7 @@ def summarise(run: Run) -> dict[str, Any]:
 
 def headline(summary: dict[str, Any]) -> str:
     """A summary in a sentence or two, for the terminal, the window and the figure."""
-    share = f"{summary['reliable_share']:.0%} of {summary['frames']} frames reliable"
+    share = f"{summary['reliable_share']:.0%} of the scan's frames reliable"
     lines = f"{summary['transmit_share']:.1%} of the lines"
     if not summary["reliable"]:
         return f"Not a reliable measurement: {share}."

@@ -3,12 +3,13 @@
 import hashlib
 import json
 from functools import lru_cache
+from io import BytesIO
 from pathlib import Path
 from typing import TypeVar
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 
 from workbench.errors import InputError
 from workbench.models.unet import Conv
@@ -29,8 +30,15 @@ def save_model(network: torch.nn.Module, path: Path) -> None:
     }
     description = {"version": FORMAT_VERSION, "network": type(network).__name__, "config": network.config}
     partial = path.with_suffix(".partial")
-    save_file(tensors, partial, {"linewise": json.dumps(description)})
+    # Written by Python, so that a full disk raises OSError.
+    partial.write_bytes(save(tensors, {"linewise": json.dumps(description)}))
     partial.replace(path)
+
+
+def write_checkpoint(state: object, path: Path) -> None:
+    """Through memory, since torch reports a full disk as an internal error."""
+    torch.save(state, content := BytesIO())
+    path.write_bytes(content.getbuffer())
 
 
 def model_path(name: str) -> Path:

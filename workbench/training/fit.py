@@ -10,7 +10,7 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from workbench.errors import InputError
 from workbench.export.files import new_file
-from workbench.models.store import save_model
+from workbench.models.store import save_model, write_checkpoint
 from workbench.replay import Replayed
 from workbench.training.muon import ConvMuon
 from workbench.training.processes import average_gradients, rank
@@ -87,5 +87,5 @@ def fit(network: torch.nn.Module, losses: Callable[[], dict[str, torch.Tensor]],
             report = "  ".join(f"{name} {mean:.4f}" for name, mean in zip(names, means, strict=True))
             show(f"step {step}  {saved - started:.0f} s  {report}", flush=True)
             with new_file(checkpoint, overwrite=True) as partial:
-                torch.save((step, [part.state_dict() for part in parts]), partial)
+                write_checkpoint((step, [part.state_dict() for part in parts]), partial)
             save_model(average.module, recipe.out)

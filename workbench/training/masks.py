@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from workbench.device import complex_device
-from workbench.models.store import SHIPPED, read_model
+from workbench.models.store import SHIPPED, read_model, write_checkpoint
 from workbench.models.variational import PRESETS, VariationalNet
 from workbench.mri.experiment import Experiment
 from workbench.mri.fourier import encoded_dims, to_images, to_spectrum
@@ -241,7 +241,7 @@ class MaskLearner:
             "progress": (model.masks, model.origins, model.losses),
             "networks": {method: network.state_dict() for method, network in model.networks.items()},
         }
-        torch.save(state, path)
+        write_checkpoint(state, path)
 
     def restore(self, path: Path) -> bool:
         """Go on from a checkpoint. False, with nothing changed, if it is of other settings or scans."""
