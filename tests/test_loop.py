@@ -6,6 +6,7 @@ import torch
 
 from workbench import Settings, measure
 from workbench.echo.caliper_points import format_calipers
+from workbench.export.summary import probe_moved_at
 from workbench.loop import scan
 from workbench.settings import POLICIES
 
@@ -75,9 +76,16 @@ def test_blank_frames_are_unreliable_and_leave_the_loop_working(clip):
     assert not any(step.problem for step in steps[-8:])
 
 
-def test_a_clip_is_measured_on_the_frames_after_its_title_card(clip):
+@pytest.mark.parametrize("calibration", [0, 4])
+def test_a_clip_is_measured_on_the_frames_after_its_title_card(clip, calibration):
     frames = np.concatenate([0 * clip.recording.frames[:6], clip.recording.frames[:12]])
-    run = measure(replace(clip.recording, frames=frames, times_s=None))
+    run, clean = (
+        measure(replace(clip.recording, frames=part, times_s=None), calibration_frames=calibration)
+        for part in (frames, frames[6:])
+    )
+    np.testing.assert_array_equal(run.trace().estimate[6:], clean.trace().estimate)
+    assert run.trace().mae == clean.trace().mae
+    assert probe_moved_at(run) is None
     assert {step.problem for step in run.steps[:6]} == {"the frame shows no scan"}
     assert run.trace().mostly_reliable
     assert run.trace().reliable_share == run.trace().reliable[6:].mean()

@@ -27,6 +27,7 @@ class Evidence(NamedTuple):
     """What is known before a frame is acquired. Arrays are (lines,)."""
 
     frame: int
+    """Counted from the end of any title card."""
     saliency: np.ndarray
     variance: np.ndarray
     age: np.ndarray

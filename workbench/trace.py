@@ -12,6 +12,18 @@ from workbench.step import Step
 _MIN_RELIABLE_SHARE = 0.8
 
 
+def calibration_end(steps: Sequence[Step]) -> int:
+    """The first frame after any title card and the calibration frames."""
+    return next(
+        (
+            frame + step.settings.calibration_frames
+            for frame, step in enumerate(steps)
+            if step.problem != BLANK
+        ),
+        0,
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Trace:
     """One measure. Arrays are (frames,); the estimate and its band are kept even where unreliable."""
@@ -34,10 +46,9 @@ class Trace:
         estimate, margin, reference = np.array(rows, float).reshape(-1, 3).T
         reliable = np.array([not step.problem for step in steps], bool) & np.isfinite(estimate)
         reference[[step.problem not in ("", UNSEEN) for step in steps]] = np.nan
-        calibrating = steps[0].settings.calibration_frames if steps else 0
         # Lengths and magnitudes end at zero; a user's own task need not.
         floor = -np.inf if steps and is_import_path(steps[0].settings.task) else 0
-        scored = reliable & (np.arange(len(steps)) >= calibrating)
+        scored = reliable & (np.arange(len(steps)) >= calibration_end(steps))
         shown = np.flatnonzero([step.problem != BLANK for step in steps])
         share = float(reliable[shown[0] : shown[-1] + 1].mean()) if len(shown) else 0.0
         low = np.maximum(estimate - margin, floor)

@@ -15,7 +15,7 @@ from workbench.echo import bands
 from workbench.echo.findings import Findings, find
 from workbench.echo.patient_prior import PatientSampler
 from workbench.echo.tasks import make_task
-from workbench.echo.trust import Judge
+from workbench.echo.trust import BLANK, Judge
 from workbench.errors import InputError
 from workbench.models.line_prior import LinePrior
 from workbench.models.store import load_model, read_model
@@ -63,23 +63,29 @@ class EchoPerception:
         self._find = work if self._own_task or is_published(settings.task) else Replayed(work, device)
         self._recent: deque[EchoStep] = deque(maxlen=bands.HISTORY - 1)
         self._scores = np.ones((2, recording.line_count))
+        self._opening = next((index for index, frame in enumerate(recording.frames) if frame.any()), 0)
+        """The scan begins after any title card."""
 
     def available(self, frame: int) -> np.ndarray:
         return np.ones(self._recording.line_count, bool)
 
     def is_full(self, frame: int) -> bool:
         settings = self._settings
-        return frame < settings.calibration_frames or (
+        return 0 <= frame - self._opening < settings.calibration_frames or (
             bool(settings.calipers) and frame == settings.caliper_frame
         )
 
     def evidence(self, frame: int, age: np.ndarray) -> Evidence:
-        return Evidence(frame, self._scores[0], self._scores[1], age)
+        return Evidence(max(frame - self._opening, 0), self._scores[0], self._scores[1], age)
 
     def perceive(
         self, frame: int, lines: np.ndarray, scores: np.ndarray, settings: Settings
     ) -> tuple[EchoStep, Belief]:
-        image = grey_levels(self._recording.frames[frame], self._device)
+        pixels = self._recording.frames[frame]
+        # The reader blanks title cards, which must not enter what the sampler and the tasks remember.
+        if not pixels.any():
+            return _blank(pixels, lines, scores, settings)
+        image = grey_levels(pixels, self._device)
         measurement = measure(image, torch.tensor(lines, device=self._device))
         posterior = self._sampler.sample(measurement, settings.samples, settings.steps)
         findings = self._find(image, *posterior)
@@ -103,3 +109,24 @@ class EchoPerception:
         spread = each.std(axis=0)[: len(MEASURES)]
         reach = 1.0 if step.settings.band == "samples" else NormalDist().inv_cdf((1 + bands.LEVEL) / 2)
         return reach * np.pad(spread, (0, len(MEASURES) - len(spread)), constant_values=np.nan)
+
+
+def _blank(
+    pixels: np.ndarray, lines: np.ndarray, scores: np.ndarray, settings: Settings
+) -> tuple[EchoStep, Belief]:
+    lengths, points = np.full(len(MEASURES), np.nan, np.float32), np.full((4, 2), np.nan, np.float32)
+    step = EchoStep(
+        settings=settings,
+        lines=lines,
+        scores=scores,
+        estimate=lengths,
+        points=points,
+        blur=lengths,
+        noise=0.0,
+        reference=lengths,
+        reference_points=points,
+        reference_blur=lengths,
+        view=np.zeros(2, np.float32),
+        problem=BLANK,
+    )
+    return step, Belief(np.stack([pixels] * settings.samples), pixels, pixels.astype(np.float16))

@@ -37,14 +37,11 @@ class Judge:
     """Sees one run's steps in order."""
 
     def __init__(self, recording: Recording) -> None:
-        self._doppler, self._frames = recording.doppler, iter(recording.frames)
+        self._doppler = recording.doppler
         self._view, self._seen = 0.0, 0
 
     def problem(self, step: EchoStep) -> str:
         """Empty for a reliable frame."""
-        # A title card says nothing about the view that follows it.
-        if not next(self._frames).any():
-            return BLANK
         self._seen += 1
         self._view += (step.view[0] - self._view) * max(_VIEW_MEMORY, 1 / self._seen)
         if self._doppler is not None and self._doppler[_ventricle(step.reference_points)].any():

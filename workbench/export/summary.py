@@ -10,10 +10,12 @@ import numpy as np
 
 from workbench.echo.beat_table import beat_table
 from workbench.echo.beats import heart_rate_bpm
+from workbench.echo.trust import BLANK
 from workbench.mri.kspace import KSpace
 from workbench.recording import Recording
 from workbench.run import EchoRun, KSpaceRun, Run
 from workbench.settings import Settings
+from workbench.trace import calibration_end
 
 _MOVED_WEIGHT = 0.15
 """Below this, a patient's earlier frames no longer predict the lines."""
@@ -70,9 +72,11 @@ def _warnings(run: Run) -> list[str]:
 
 def probe_moved_at(run: EchoRun) -> int | None:
     """The first frame of a stretch in which the calibration frames stopped matching the lines."""
-    first = run.settings.calibration_frames
-    doubted = np.array([step.patient_weight < _MOVED_WEIGHT for step in run.steps[first:]], int)
-    if not first or len(doubted) < _MOVED_FRAMES:
+    first = calibration_end(run.steps)
+    doubted = [
+        int(step.patient_weight < _MOVED_WEIGHT and step.problem != BLANK) for step in run.steps[first:]
+    ]
+    if not run.settings.calibration_frames or len(doubted) < _MOVED_FRAMES:
         return None
     starts = np.flatnonzero(np.convolve(doubted, np.ones(_MOVED_FRAMES, int), "valid") == _MOVED_FRAMES)
     return first + int(starts[0]) if len(starts) else None
