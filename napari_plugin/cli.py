@@ -1,5 +1,6 @@
 """The `linewise` command: the engine's commands, and those that open a window."""
 
+import gc
 import os
 import sys
 from dataclasses import replace
@@ -9,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from napari_plugin.source import Source, open_or_list
+from napari_plugin.source import Source, open_or_ask
 from sample_data.samples import ECHO
 from workbench import InputError, Settings
 from workbench.cli import app, main
@@ -54,23 +55,23 @@ def _view(
     """Open an input, or a study folder, in the workbench."""
     if screenshot and screenshot.suffix.lower() != ".png":
         raise InputError(f"{screenshot}: the screenshot's name must end in .png")
-    try:
-        opened = open_or_list(path, input_options)
-    except Ambiguous as doubt:
-        if screenshot:
-            raise
-        opened = doubt  # type: ignore[assignment]
+    # Start-up makes a million lasting objects, and every collection would walk them all.
+    gc.disable()
+    opened = open_or_ask(path, input_options)
     if isinstance(opened, Source):
         opened = replace(opened, slice=settings.slice) if settings.slice is not None else opened
-
         _ = opened.pictures  # refuses a slice that is not there
-    elif screenshot:
+    elif screenshot and isinstance(opened, Ambiguous):
+        raise opened
+    elif screenshot and isinstance(opened, list):
         raise InputError(f"{path}: holds {len(opened)} clips; name one of them")
     _require_window()
 
     from napari_plugin import launch
 
     viewer, workbench = launch.open_window()
+    gc.freeze()
+    gc.enable()
     if isinstance(opened, Source):
         default = Settings().as_dict()
         workbench.files.begin(

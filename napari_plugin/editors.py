@@ -6,14 +6,14 @@ import napari
 import numpy as np
 from napari.layers import Layer
 
-from napari_plugin.layers import placement
+from napari_plugin.layers import HANDLE_COLOUR, placement, remove_layers
 from napari_plugin.source import Source
 from workbench import Recording
 from workbench.echo.caliper_points import format_calipers
 from workbench.echo.fan import Fan
+from workbench.echo.sector import DEPTHS, LINES
 
-_MIDDLE = np.array([[105.0, 115.0], [170.0, 110.0]])
-_YELLOW = "#f0e442"
+_GUESS = np.array([[0.4, 0.5], [0.65, 0.5]]) * (DEPTHS, LINES)
 
 
 class Editor:
@@ -32,8 +32,7 @@ class Editor:
         raise NotImplementedError
 
     def remove(self) -> None:
-        if self.active:
-            self._viewer.layers.remove(self.layer)
+        remove_layers(self._viewer, [self.layer])
 
 
 class CaliperEditor(Editor):
@@ -43,8 +42,8 @@ class CaliperEditor(Editor):
         assert isinstance(source.recording, Recording)
         assert isinstance(source.pictures, Fan)
         self._recording, self._fan, self._frame = source.recording, source.pictures, frame
-        start = np.unique(points, axis=0) if points is not None and np.isfinite(points).all() else _MIDDLE
-        style = {"symbol": "cross", "size": 26, "face_color": _YELLOW, "border_width": 0}
+        start = np.unique(points, axis=0) if points is not None and np.isfinite(points).all() else _GUESS
+        style = {"symbol": "cross", "size": 26, "face_color": HANDLE_COLOUR, "border_width": 0}
         self.layer = viewer.add_points(
             self._fan.to_canvas(start), name="Your calipers", **style, **placement(source, 2)
         )
@@ -61,7 +60,7 @@ class RegionEditor(Editor):
     def __init__(self, viewer: napari.Viewer, source: Source) -> None:
         super().__init__(viewer)
         shape = source.pictures.shape
-        style = {"edge_color": _YELLOW, "face_color": "transparent", "edge_width": shape[0] / 100}
+        style = {"edge_color": HANDLE_COLOUR, "face_color": "transparent", "edge_width": shape[0] / 100}
         box = np.outer([0.35, 0.65], shape)
         self.layer = viewer.add_shapes(
             [box], shape_type="rectangle", name="Your region", **style, **placement(source, 2)

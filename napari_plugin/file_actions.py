@@ -13,34 +13,24 @@ from napari_plugin.dialogs.calibration import CalibrationDialog
 from napari_plugin.dialogs.files import ask_for_file, ask_for_folder
 from napari_plugin.dialogs.sector import SectorDialog
 from napari_plugin.dialogs.study import StudyDialog
-from napari_plugin.forms import report
+from napari_plugin.jobs import Jobs
 from napari_plugin.panel import Panel
 from napari_plugin.results import Results
-from napari_plugin.source import Source, open_or_list, open_source
-from napari_plugin.worker import Jobs
-from workbench import KSpace, Recording, Run, command_line, export_comparison, export_run, save_run
+from napari_plugin.saved_pins import save_with_pins
+from napari_plugin.source import Opened, Source, open_or_ask, open_source
+from workbench import Recording, Run, command_line, export_comparison, export_run
 from workbench.export.exports import EXPORTS
 from workbench.export.saved_run import is_saved_run
 from workbench.io import Ambiguous, read_screen
-from workbench.io.study import StudyClip
 from workbench.opening import InputOptions, format_sector
 
 
 class FileActions:
     def __init__(self, controller: Controller, panel: Panel, results: Results) -> None:
         self._controller, self._panel, self._results = controller, panel, results
-        self.jobs = Jobs(lambda error: report(error, panel.status))
+        self.jobs = Jobs(panel.status)
         self.dialog: QDialog | None = None
         """The last one opened."""
-
-    def _in_background(self, message: str, job: Callable[[], Any], then: Callable[[Any], None]) -> None:
-        self._panel.status.value = message
-        self.jobs.submit(job, then)
-
-    def _writing(self, job: Callable[[], None], path: Path) -> None:
-        self._in_background(
-            "Writing…", job, lambda _: setattr(self._panel.status, "value", f"Saved {path.name}.")
-        )
 
     def _ask(self, dialog: QDialog) -> None:
         self.dialog = dialog
@@ -48,18 +38,12 @@ class FileActions:
 
     def open(self, path: Path, options: InputOptions | None = None) -> None:
         """Open it and start scanning; a study or an ambiguous file asks first."""
-
-        def read() -> Source | list[StudyClip] | Ambiguous:
-            try:
-                return open_or_list(path, options)
-            except Ambiguous as doubt:
-                return doubt
-
-        self._in_background(
-            "Opening…", read, lambda result: self.show(result, path, options or InputOptions())
+        options = options or InputOptions()
+        self.jobs.submit(
+            lambda: open_or_ask(path, options), lambda result: self.show(result, path, options), "Opening…"
         )
 
-    def show(self, result: Source | list[StudyClip] | Ambiguous, path: Path, options: InputOptions) -> None:
+    def show(self, result: Opened, path: Path, options: InputOptions) -> None:
         if isinstance(result, Source):
             self.begin(result)
         elif isinstance(result, Ambiguous):
@@ -87,8 +71,7 @@ class FileActions:
         if source.saved:
             return
         self._panel.form.update(**given)
-        is_cine = isinstance(source.recording, KSpace) and source.recording.frame_count > 1
-        self._panel.show_masks(is_cine and not given)
+        self._panel.show_masks(source.opens_on_masks and not given)
         if not self._panel.shows_masks:
             self._controller.start()
             self._controller.play_when_scanned = True
@@ -100,21 +83,24 @@ class FileActions:
             run,
             steps=list(run.steps),
             excluded_beats=set(run.excluded_beats),
-            view=self._controller.view_state(),
+            view=self._controller.view.state(),
         )
 
     def save(self, folder: Path, overwrite: bool = False) -> None:
+        """With the pinned runs of the same scan; another patient's never go along."""
         if run := self._run_so_far():
-            self._writing(lambda: save_run(run, folder, overwrite), folder)
+            pins, own = self._results.runs.pinned_like(run), self._controller.run
+            others = [pin for pin in pins if pin is not own]
+            self.jobs.write(lambda: save_with_pins(run, own in pins, others, folder, overwrite), folder)
 
     def export(self, path: Path, what: str, overwrite: bool = False) -> None:
         """`what` is one of EXPORTS, or "comparison" for the pinned runs."""
         pinned = self._results.runs.pinned
         if what == "comparison":
-            self._writing(lambda: export_comparison(pinned, path, overwrite), path)
+            self.jobs.write(lambda: export_comparison(pinned, path, overwrite), path)
         elif run := self._run_so_far():
-            frame = min(self._controller.navigator.frame, len(run.steps) - 1)
-            self._writing(lambda: export_run(run, path, what, frame=frame, overwrite=overwrite), path)
+            frame = min(self._controller.view.navigator.frame, len(run.steps) - 1)
+            self.jobs.write(lambda: export_run(run, path, what, frame=frame, overwrite=overwrite), path)
 
     def copy_command(self) -> None:
         source, run, clipboard = self._controller.source, self._controller.run, QApplication.clipboard()
@@ -161,13 +147,13 @@ class FileActions:
         def reopen(options: InputOptions) -> None:
             settings = self._panel.settings
             if options != source.options:
-                self._in_background(
-                    "Reading…",
+                self.jobs.submit(
                     lambda: open_source(clip, options),
                     lambda new: self.begin(new, **settings.as_dict()),
+                    "Reading…",
                 )
 
-        self._in_background(self._panel.status.value, lambda: read_screen(clip, source.options), ask)
+        self.jobs.submit(lambda: read_screen(clip, source.options), ask)
 
     def ask_for_calibration(self) -> None:
         self._over_screen(

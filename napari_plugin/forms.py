@@ -8,7 +8,6 @@ import numpy as np
 from magicgui.widgets import CheckBox, ComboBox, Container, FloatSpinBox, Label, LineEdit, PushButton, SpinBox
 from magicgui.widgets.bases import ValueWidget, Widget
 from napari.utils.colormaps import ensure_colormap
-from napari.utils.notifications import show_error
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QLabel, QSizePolicy
@@ -60,13 +59,6 @@ def legend(text: str, colours: str | Sequence[Sequence[float]]) -> Label:
     return label
 
 
-def report(error: BaseException, status: Label) -> None:
-    status.value = message = (
-        str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-    )
-    show_error(message)
-
-
 def _blank(field: Field) -> Any:
     """What a control shows for None: the number just under its range, or no text."""
     if type(None) not in get_args(field.type):
@@ -83,15 +75,11 @@ def _control(field: Field) -> ValueWidget:
     if kind in (bool, str):
         return CheckBox() if kind is bool else LineEdit()
     lowest = limits["min"] if _blank(field) is None else _blank(field)
-    control = (SpinBox if kind is int else FloatSpinBox)(value=lowest, min=lowest, max=limits["max"])
-
-    return control
+    return (SpinBox if kind is int else FloatSpinBox)(value=lowest, min=lowest, max=limits["max"])
 
 
 class Form(Generic[Values]):
-    """`values` is always valid: while the controls are not, it keeps the last good state and `problem` says
-    why.
-    """
+    """`values` is always valid: while the controls are not, it stays as it was and `problem` says why."""
 
     def __init__(self, values: Values, **special: ValueWidget) -> None:
         """`special` controls replace the ones that fields would get."""

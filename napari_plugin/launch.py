@@ -45,10 +45,10 @@ def screenshot(viewer: napari.Viewer, workbench: Workbench, path: Path) -> None:
     controller.play_when_scanned = False
     try:
         wait_until_idle(workbench)
-        if failure := controller.failure or workbench.masks.failure:
+        if failure := controller.failure or workbench.masks.jobs.failure:
             raise failure
         if (run := controller.run) and run.steps and "frame" not in run.view:
-            controller.navigator.go_to(run.last_reliable_frame)
+            controller.view.navigator.go_to(run.last_reliable_frame)
         QApplication.processEvents()
         viewer.screenshot(str(path), canvas_only=False, flash=False)
     except OSError as error:

@@ -13,6 +13,8 @@ from napari_plugin.source import Source
 
 SOURCE_KEY, SCAN_NAME = "linewise", "Full scan"
 SALIENCY_COLOURS = ((0.8, 0.2, 0.6, 0.0), (0.9, 0.3, 0.55, 0.55), (1.0, 0.95, 0.4, 0.9))
+HANDLE_COLOUR = "#f0e442"
+"""Of whatever the user drags."""
 _PANES_ACROSS = 3
 
 
@@ -64,6 +66,14 @@ def text_colour(viewer: napari.Viewer) -> str:
     return get_theme(viewer.theme).text.as_hex()
 
 
+def remove_layers(viewer: napari.Viewer, layers: Sequence[Layer | None]) -> None:
+    """Those that are still there, in one batch: napari collects all garbage after each, which is slow."""
+    if present := [layer for layer in layers if layer in viewer.layers]:
+        with viewer.layers.batched_update():
+            for layer in present:
+                viewer.layers.remove(layer)
+
+
 class Panes:
     """Layers are held by reference, so renaming one is harmless, and a deleted one stays deleted."""
 
@@ -95,6 +105,10 @@ class Panes:
         """Those that the user has not deleted."""
         return [layer for layer in self.own.values() if layer in self.viewer.layers]
 
+    @property
+    def hidden(self) -> list[str]:
+        """The names of those that the user has hidden or deleted."""
+        return [name for name, layer in self.own.items() if not (layer.visible and layer in self.layers)]
+
     def remove(self) -> None:
-        for layer in self.layers:
-            self.viewer.layers.remove(layer)
+        remove_layers(self.viewer, self.layers)

@@ -1,13 +1,14 @@
 """Moving through the frames: by slider, by key, from beat to beat, or playing."""
 
-import time
+from time import monotonic
 
 import napari
 import numpy as np
 
 from workbench import Run
 
-_UNTIMED_FPS = 30
+_UNTIMED_FPS = 25
+"""As in an exported movie."""
 
 
 class Navigator:
@@ -16,7 +17,7 @@ class Navigator:
         self.marks: list[int] = []
         """The frames of end-diastole and end-systole."""
         self._began: float | None = None
-        self._played = 0
+        self._played, self._times = 0, np.zeros(1)
 
     @property
     def frame(self) -> int:
@@ -36,14 +37,18 @@ class Navigator:
         if ahead:
             self.go_to(min(ahead) if direction > 0 else max(ahead))
 
+    def reset(self) -> None:
+        self.marks, self._began = [], None
+
     def play(self, run: Run | None) -> None:
         """From the frame on show; None stops."""
         self._began, self._played = None, self.frame
-        if run and len(run.steps) > 1:
-            times = self._times(run)
-            self._began = time.monotonic() - times[min(self.frame, len(times) - 1)]
+        if run and (count := len(run.steps)) > 1:
+            times = np.arange(count) / _UNTIMED_FPS if run.times_s is None else run.times_s
+            self._times = times - times[0]
+            self._began = monotonic() - self._times[min(self.frame, count - 1)]
 
-    def advance(self, run: Run) -> None:
+    def advance(self) -> None:
         """Show the frame that is due, skipping any that drawing had no time for.
 
         Moving by hand stops the play.
@@ -51,13 +56,7 @@ class Navigator:
         if self._began is None or self.frame != self._played:
             self._began = None
             return
-        times = self._times(run)
-        now = (time.monotonic() - self._began) % (times[-1] * len(times) / (len(times) - 1))
+        times = self._times
+        now = (monotonic() - self._began) % (times[-1] * len(times) / (len(times) - 1))
         self._played = int(np.searchsorted(times, now, side="right")) - 1
         self.go_to(self._played)
-
-    @staticmethod
-    def _times(run: Run) -> np.ndarray:
-        return (
-            np.arange(len(run.steps)) / _UNTIMED_FPS if run.times_s is None else run.times_s - run.times_s[0]
-        )

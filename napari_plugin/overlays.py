@@ -12,7 +12,7 @@ from napari.utils import Colormap
 
 from napari_plugin.layers import SALIENCY_COLOURS, Frames, Panes, placement
 from napari_plugin.source import Source
-from workbench import KSpace, Run
+from workbench import Run
 from workbench.export.pictures import CALIPER_COLOUR, LINE_COLOUR, saliency_overlay
 
 _MOST_SAMPLES_SHOWN = 16
@@ -23,7 +23,7 @@ class Overlays(Panes):
     def __init__(self, viewer: napari.Viewer, source: Source, run: Run) -> None:
         super().__init__(viewer, source)
         self._run, self._pictures, self._sample = run, source.pictures, 0
-        self._on_kspace = isinstance(source.recording, KSpace)
+        self._on_kspace = source.is_kspace
         self._belief = lru_cache(maxsize=1)(lambda frame: self._run.beliefs[frame])
         render = self._pictures.render
         self._mean = lru_cache(maxsize=1)(lambda frame: render(self._belief(frame).mean))

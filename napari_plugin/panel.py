@@ -10,7 +10,7 @@ from napari_plugin.layers import SALIENCY_COLOURS
 from napari_plugin.masks.panel import MaskPanel
 from napari_plugin.source import Source
 from workbench import KSpace, Settings
-from workbench.settings import POLICIES, PRESETS, SAMPLERS
+from workbench.settings import POLICIES, PRESETS, SAMPLERS, format_lines, parse_lines
 
 _MAIN = {"lines": "Budget (lines)", "samples": "Samples", "steps": "Diffusion steps", "policy": "Policy"}
 _MORE = {
@@ -116,14 +116,24 @@ class Panel(QWidget):
         self.tabs.setCurrentIndex(self.tabs.indexOf(self.masks.page.native) if shown else 0)
 
     def show_source(self, source: Source, settings: Settings) -> None:
-        recording = source.recording
-        kspace = isinstance(recording, KSpace)
+        recording, kspace = source.recording, source.is_kspace
         slices = len(recording.images) if isinstance(recording, KSpace) else 1
         self.form.limit(lines=recording.line_count, slice=slices - 1)
         self.form.show(settings)
+        self.notes.value = " ".join(recording.notes)
         if not kspace or source.saved:
             self.show_masks(False)
         self._show_kind(kspace)
+
+    def rule_lines(self, rule: str, lines: range) -> None:
+        """Force or forbid `lines`, or "free" them all."""
+        ruled: dict[str, set[int]] = {"force": set(), "forbid": set()}
+        if rule != "free":
+            ruled = {name: set(parse_lines(getattr(self.settings, name))) - set(lines) for name in ruled}
+            ruled[rule] |= set(lines)
+        self.form.update(**{name: format_lines(chosen) for name, chosen in ruled.items()})
+        force, forbid = self.settings.force or "none", self.settings.forbid or "none"
+        self.status.value = f"From the next frame scanned, forced: {force}; forbidden: {forbid}."
 
     def _show_kind(self, kspace: bool) -> None:
         """Offer only what applies."""

@@ -4,15 +4,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 import napari
-from napari.utils.notifications import show_error
 from qtpy.QtCore import QTimer
 
 from napari_plugin.layers import scan_layer
-from napari_plugin.source import Source, open_or_list, open_source
+from napari_plugin.messages import report
+from napari_plugin.source import Source, open_or_ask, open_source
 from sample_data.samples import CINE, ECHO
-from workbench import InputError, KSpace
+from workbench import InputError
 from workbench.export.saved_run import is_saved_run
-from workbench.io import Ambiguous, can_read
+from workbench.io import can_read
 
 _NO_LAYER: list[tuple] = [(None,)]
 
@@ -33,11 +33,9 @@ def _with_workbench(then: Callable[..., object]) -> None:
 
 def _read(path: str) -> list[tuple]:
     try:
-        opened = open_or_list(Path(path))
-    except Ambiguous:
-        opened = []
+        opened = open_or_ask(Path(path))
     except InputError as error:
-        show_error(str(error))
+        report(error)
         return _NO_LAYER
     if isinstance(opened, Source):
         return _layers(opened)
@@ -54,6 +52,7 @@ def cine_sample_layers() -> list[tuple]:
 
 
 def _layers(source: Source) -> list[tuple]:
-    is_cine = isinstance(source.recording, KSpace) and source.recording.frame_count > 1 and not source.saved
-    _with_workbench(lambda workbench: (workbench.catch_up(), workbench.panel.show_masks(is_cine)))
+    _with_workbench(
+        lambda workbench: (workbench.catch_up(), workbench.panel.show_masks(source.opens_on_masks))
+    )
     return [scan_layer(source)]

@@ -4,11 +4,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from napari_plugin.saved_pins import load_pins
 from sample_data.samples import SAMPLES, open_file_or_sample
 from workbench import InputError, KSpace, Recording, Run, load_run
 from workbench.export.pictures import Pictures, pictures_of
 from workbench.export.provenance import flags
 from workbench.export.saved_run import is_saved_run
+from workbench.io import Ambiguous
 from workbench.io.study import StudyClip, clips_in
 from workbench.opening import InputOptions
 
@@ -22,6 +24,8 @@ class Source:
     saved: Run | None = None
     slice: int | None = None
     """Of an MRI scan; the middle one if left out."""
+    pinned: tuple[Run, ...] = ()
+    """The runs that were pinned when `saved` was."""
 
     def __post_init__(self) -> None:
         if self.slice is None and isinstance(self.recording, KSpace):
@@ -40,6 +44,14 @@ class Source:
         return self.path if is_clip else None
 
     @property
+    def is_kspace(self) -> bool:
+        return isinstance(self.recording, KSpace)
+
+    @property
+    def opens_on_masks(self) -> bool:
+        return self.is_kspace and self.recording.frame_count > 1 and not self.saved
+
+    @property
     def flags(self) -> list[str]:
         return flags(self.options, InputOptions())
 
@@ -49,14 +61,19 @@ def open_source(path: Path, options: InputOptions | None = None) -> Source:
     options = options or InputOptions()
     if is_saved_run(path) and options == InputOptions():
         run = load_run(path)
-        return Source(run.recording, path, saved=run, slice=run.settings.slice)
+        return Source(run.recording, path, saved=run, slice=run.settings.slice, pinned=load_pins(run, path))
     return Source(open_file_or_sample(path, options), path, options)
 
 
-def open_or_list(path: Path, options: InputOptions | None = None) -> Source | list[StudyClip]:
-    """A folder that is no single input is a study, whose clips the user chooses from."""
+Opened = Source | list[StudyClip] | Ambiguous
+"""An input; or what the user must first choose from: a study's clips, or the ways to read a file."""
+
+
+def open_or_ask(path: Path, options: InputOptions | None = None) -> Opened:
     try:
         return open_source(path, options)
+    except Ambiguous as doubt:
+        return doubt
     except InputError:
         if path.is_dir() and not is_saved_run(path) and (clips := clips_in(path)):
             return clips

@@ -38,9 +38,9 @@ def _watch() -> None:
         return timed
 
     for owner, name, ours in (
-        (workbench, "catch_up", True),
+        (controller, "poll", True),
         (Frames, "__getitem__", True),
-        (controller.navigator, "go_to", False),
+        (controller.view.navigator, "go_to", False),
         (Overlays, "show", False),
         (workbench.results, "show_frame", True),
     ):

@@ -1,26 +1,24 @@
 """The docked workbench: builds the parts, wires them together, and polls them."""
 
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import napari
-import numpy as np
 from qtpy.QtCore import QSize, Qt, QTimer
 from qtpy.QtWidgets import QFileDialog, QScrollArea
 
+from napari_plugin.buttons import update_buttons
 from napari_plugin.controller import Controller
 from napari_plugin.file_actions import FileActions
 from napari_plugin.layers import text_colour
 from napari_plugin.masks.controller import MaskController
+from napari_plugin.masks.files import is_saved_masks
 from napari_plugin.panel import Panel
+from napari_plugin.poller import Poller
 from napari_plugin.results import Results
-from workbench.mri.mask_settings import INDEX
 
-_POLL_MS = (15, 500)
-_PERIOD_PER_WORK = 2.5
 _TALLER_THAN_ANY_SCREEN = 4000
 
 
@@ -32,7 +30,6 @@ class Workbench(QScrollArea):
         self.controller = Controller(napari_viewer, self.panel, self.results)
         self.masks = MaskController(napari_viewer, self.panel, self.results)
         self.files = FileActions(self.controller, self.panel, self.results)
-        self._polled_at, self._period_ms = time.thread_time(), 0.0
         self.setWidget(self.panel)
         self.setWidgetResizable(True)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -42,7 +39,7 @@ class Workbench(QScrollArea):
         keys = self._bind_keys()
 
         # A docked widget gets no close event. The timer dies with it, and `destroyed` ends the rest.
-        parts, results = (self.controller, self.masks), self.results
+        parts, results = (self.controller, self.masks.learning), self.results
 
         def end() -> None:
             for part in parts:
@@ -57,10 +54,7 @@ class Workbench(QScrollArea):
                 napari_viewer.window.remove_dock_widget(results)
 
         self.destroyed.connect(lambda: end())
-        self._timer = QTimer(self)
-        self._timer.setSingleShot(True)
-        self._timer.timeout.connect(self._poll)
-        self._poll()
+        Poller(self, self.catch_up, lambda: self.busy)
 
     def _connect(self) -> None:
         panel, controller, files, results = self.panel, self.controller, self.files, self.results
@@ -71,9 +65,10 @@ class Workbench(QScrollArea):
             (panel.stop, controller.stop),
             (panel.rerun, controller.rerun),
             (panel.pin, controller.pin),
+            (panel.pin, lambda: results.setCurrentWidget(results.runs)),
             (panel.play, controller.toggle_play),
-            (panel.earlier, lambda: controller.navigator.jump(-1)),
-            (panel.later, lambda: controller.navigator.jump(1)),
+            (panel.earlier, lambda: controller.view.navigator.jump(-1)),
+            (panel.later, lambda: controller.view.navigator.jump(1)),
             (panel.place, controller.toggle_editor),
             (panel.open, files.ask_to_open),
             (panel.open_folder, self._ask_for_folder),
@@ -84,17 +79,19 @@ class Workbench(QScrollArea):
             (panel.command, files.copy_command),
         ):
             control.clicked.connect(action)
-        controller.on_clear = self.masks.clear
-        panel.sample.changed.connect(controller.redraw)
+        controller.on_clear = self.masks.display.clear
+        panel.sample.changed.connect(controller.view.redraw)
         panel.form.on_change = controller.setting_edited
         panel.tabs.currentChanged.connect(lambda _: controller.follow_tab())
-        results.frame_chosen.connect(controller.navigator.go_to)
-        results.beat_ticked.connect(controller.count_beat)
-        results.lines.ruled.connect(controller.rule_lines)
-        results.runs.reopened.connect(lambda kept: controller.open(replace(kept.source, saved=kept.run)))
+        results.frame_chosen.connect(controller.view.navigator.go_to)
+        results.table.counted.connect(controller.view.count_beat)
+        results.lines.ruled.connect(panel.rule_lines)
+        results.runs.reopened.connect(
+            lambda kept: controller.open(replace(kept.source, saved=kept.run, pinned=()))
+        )
 
     def _bind_keys(self) -> list[str]:
-        navigator, panel = self.controller.navigator, self.panel
+        navigator, panel = self.controller.view.navigator, self.panel
 
         def flip(by: int) -> None:
             panel.sample.value = (panel.sample.value + by) % (panel.settings.samples + 1)
@@ -122,8 +119,8 @@ class Workbench(QScrollArea):
 
     def open(self, path: Path) -> None:
         """Any input, a study, a saved run or saved masks."""
-        if (path / INDEX).is_file():
-            self.masks.open(path)
+        if is_saved_masks(path):
+            self.masks.files.open(path)
         else:
             self.files.open(path)
 
@@ -134,18 +131,10 @@ class Workbench(QScrollArea):
     def catch_up(self) -> None:
         self.files.jobs.poll()
         self.controller.poll()
+        update_buttons(self.panel, self.controller)
         self.masks.poll(self.controller.source if self.panel.shows_masks else None)
         if self._viewer.theme != self._theme:
             self._theme = self._viewer.theme
             self.results.use_ink(text_colour(self._viewer))
-            for panes in filter(None, (self.controller.overlays, self.masks.panes)):
+            for panes in filter(None, (self.controller.view.overlays, self.masks.display.panes)):
                 panes.follow_theme()
-
-    def _poll(self) -> None:
-        # Drawing holds the interpreter's lock. Where it is slow, polls are spaced out, so that the
-        # window skips frames rather than slowing the work.
-        now = time.thread_time()
-        worked_ms, self._polled_at = 1000 * (now - self._polled_at), now
-        self._period_ms = 0.7 * self._period_ms + 0.3 * _PERIOD_PER_WORK * worked_ms
-        self._timer.start(int(np.clip(self._period_ms * self.busy, *_POLL_MS)))
-        self.catch_up()

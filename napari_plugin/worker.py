@@ -2,13 +2,11 @@
 
 import atexit
 import math
-import os
 import threading
-import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+from napari_plugin.torch_setup import prepare_torch
 from workbench import Run
 from workbench.stopping import Stopped, stop_wanted
 
@@ -69,10 +67,7 @@ class Worker:
 
     def _drive(self) -> None:
         try:
-            import torch  # slow to import, which would stall the window
-
-            # The thread count is per thread, and the window needs a core of its own.
-            torch.set_num_threads(max(1, min(torch.get_num_threads(), (os.cpu_count() or 1) - 1)))
+            prepare_torch()
             stop_wanted.set(lambda: self.stopping)
             turns = self._work()
             while not self._is_complete() and self._may_continue() and next(turns, self) is not self:
@@ -98,35 +93,8 @@ class Scanner(Worker):
         return len(self.run.steps) == self.run.planned_frames
 
     def _frames(self) -> Iterator[None]:
-        # Slow to import, which would stall the window when it first looks for beats.
-        import scipy.signal  # noqa: F401
+        for _ in self.run.scan(lambda: self.settings):
+            # Slow to import, so it neither delays the first frame nor stalls the window's search for beats.
+            import scipy.signal  # noqa: F401
 
-        frame_s = min(1 / (self.run.recording.fps or 30), 0.1)
-        for step in self.run.scan(lambda: self.settings):
             yield
-            # A fast machine must not play the heart faster than it beat.
-            if len(self.run.steps) > self.run.replayed:
-                time.sleep(max(0.0, frame_s - step.seconds))
-
-
-class Jobs:
-    """Short jobs, one at a time. `poll` hands each result, or its error, to the window's own thread."""
-
-    def __init__(self, on_error: Callable[[BaseException], None]) -> None:
-        self._on_error, self._executor = on_error, ThreadPoolExecutor(1, "linewise-jobs")
-        self._pending: list[tuple[Future, Callable[[Any], None]]] = []
-
-    @property
-    def busy(self) -> bool:
-        return bool(self._pending)
-
-    def submit(self, job: Callable[[], Any], then: Callable[[Any], None]) -> None:
-        self._pending.append((self._executor.submit(job), then))
-
-    def poll(self) -> None:
-        if self._pending and self._pending[0][0].done():
-            job, then = self._pending.pop(0)
-            if error := job.exception():
-                self._on_error(error)
-            else:
-                then(job.result())

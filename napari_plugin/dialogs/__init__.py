@@ -1,1 +1,3 @@
 """Windows that ask one thing."""
+
+import qtpy  # noqa: F401  (before pyqtgraph, so that both use the same Qt binding)

@@ -1,12 +1,11 @@
 """Asks for the scale and the frame rate that a file lacks."""
 
 import numpy as np
+import pyqtgraph as pg
 from qtpy.QtWidgets import QDoubleSpinBox, QWidget
 
-# isort: split
-import pyqtgraph as pg
-
-from napari_plugin.dialogs.screen import HANDLE_COLOUR, ScreenDialog
+from napari_plugin.dialogs.screen import ScreenDialog
+from napari_plugin.layers import HANDLE_COLOUR
 
 
 def _optional_number(suffix: str, largest: float) -> QDoubleSpinBox:

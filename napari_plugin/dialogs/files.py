@@ -5,9 +5,11 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QFileDialog, QMessageBox, QWidget
 
+from napari_plugin.messages import literal
+
 
 def _confirmed(parent: QWidget, question: str) -> bool:
-    return QMessageBox.question(parent, "Replace", question) == QMessageBox.StandardButton.Yes
+    return QMessageBox.question(parent, "Replace", literal(question)) == QMessageBox.StandardButton.Yes
 
 
 def ask_for_folder(parent: QWidget, what: str, is_taken: Callable[[Path], bool]) -> tuple[Path, bool] | None:

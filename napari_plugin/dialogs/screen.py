@@ -1,12 +1,8 @@
 """A dialog around the scanner's whole screen. That picture may name the patient, and goes no further."""
 
 import numpy as np
+import pyqtgraph as pg
 from qtpy.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QLabel, QWidget
-
-# isort: split
-import pyqtgraph as pg  # after qtpy, so that both use the same Qt binding
-
-HANDLE_COLOUR = "#f0e442"
 
 
 class ScreenDialog(QDialog):

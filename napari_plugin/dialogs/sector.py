@@ -3,13 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
+import pyqtgraph as pg
 from qtpy.QtCore import QSignalBlocker
 from qtpy.QtWidgets import QWidget
 
-# isort: split
-import pyqtgraph as pg
-
-from napari_plugin.dialogs.screen import HANDLE_COLOUR, ScreenDialog
+from napari_plugin.dialogs.screen import ScreenDialog
+from napari_plugin.layers import HANDLE_COLOUR
 from workbench.echo.sector import DEPTHS, LINES, Sector
 
 _EDGES = {"left": (0.6, 0), "right": (0.6, 1), "near": (0, 0.8), "far": (1, 0.5)}

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_plugin.masks.views import MaskView, Subject
+from napari_plugin.masks.subject import Subject
+from napari_plugin.masks.views import MaskView, view_of
 from workbench.mri.experiment import Experiment
 from workbench.mri.mask_model import MaskModel, flat
 from workbench.mri.mask_settings import BASELINES
@@ -29,7 +30,7 @@ class Training:
 
     def turns(self) -> Iterator[None]:
         if self.learner is None:
-            experiment = Experiment.fitted({"this scan": self.subject.scan}, self.subject.settings)
+            experiment = Experiment.fitted(self.subject.scans, self.subject.settings)
             self.learner = MaskLearner(experiment, BASELINES * self.baselines)
         learner, due = self.learner, 0.0
         model = learner.model
@@ -40,8 +41,8 @@ class Training:
                     model, networks=dict(model.networks), losses={k: list(v) for k, v in model.losses.items()}
                 )
             if learner.mask is not None and time.monotonic() > due:
-                self.view = self.subject.view(
-                    "In training", learner.mask, model.probabilities, learner.network
+                self.view = view_of(
+                    self.subject, "In training", learner.mask, model.probabilities, learner.network
                 )
                 due = time.monotonic() + _SECONDS_BETWEEN_VIEWS
             yield

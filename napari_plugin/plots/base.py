@@ -3,10 +3,8 @@
 from typing import Any
 
 import numpy as np
+import pyqtgraph as pg
 from qtpy.QtCore import Signal
-
-# isort: split
-import pyqtgraph as pg  # after qtpy, so that both use the same Qt binding
 
 from workbench import Run
 
@@ -37,6 +35,10 @@ def frame_places(run: Run) -> np.ndarray:
     return np.arange(run.recording.frame_count, dtype=float) if times is None else times
 
 
+def time_label(run: Run) -> str:
+    return "Frame" if run.recording.times_s is None else "Time (s)"
+
+
 class TimePlot(Plot):
     """With a cursor at the frame on show; a click or a drag chooses another."""
 
@@ -61,7 +63,7 @@ class TimePlot(Plot):
 
     def start(self, run: Run) -> None:
         self.places = frame_places(run)
-        self.setLabel("bottom", "Frame" if run.recording.times_s is None else "Time (s)")
+        self.setLabel("bottom", time_label(run))
 
     def span(self, frames: range) -> None:
         self.setXRange(self.places[frames[0]], self.places[frames[-1]], padding=0.01)

@@ -1,11 +1,9 @@
 """Why lines were chosen, and controls to force or forbid them."""
 
 import numpy as np
+import pyqtgraph as pg
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QHBoxLayout, QWidget
-
-# isort: split
-import pyqtgraph as pg
 
 from napari_plugin.forms import button, column
 from napari_plugin.plots.base import Plot, TimePlot

@@ -1,11 +1,9 @@
 """The training loss of each mask's network, and the masks' scores."""
 
 import numpy as np
+import pyqtgraph as pg
 from qtpy.QtWidgets import QHBoxLayout, QWidget
 from scipy.ndimage import median_filter
-
-# isort: split
-import pyqtgraph as pg
 
 from napari_plugin.plots.base import Plot
 from napari_plugin.plots.tables import TickTable
@@ -18,13 +16,9 @@ _MOST_POINTS = 400
 class LossTab(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.plot, self.table = (
-            Plot(),
-            TickTable("Means over the slices of this scan. "),
-        )
+        self.plot, self.table = Plot(), TickTable("Means over the slices of this scan.")
         self.plot.setLabels(left="L1 loss", bottom="Step")
         self.plot.addLegend(offset=(-1, 1), colCount=4, verSpacing=-8, horSpacing=0, labelTextSize="7pt")
-
         self.curves = {
             method: self.plot.plot(name=method.replace("_", " "), pen=pg.mkPen(colour, width=1.5))
             for method, colour in zip((*TITLES, "shared"), SERIES_COLOURS, strict=True)

@@ -1,10 +1,8 @@
 """The full scan along the calipers, over time."""
 
 import numpy as np
-from qtpy.QtCore import QRectF
-
-# isort: split
 import pyqtgraph as pg
+from qtpy.QtCore import QRectF
 
 from napari_plugin.plots.base import TimePlot
 from workbench import Run

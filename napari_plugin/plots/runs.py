@@ -4,14 +4,12 @@ from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
 
+import pyqtgraph as pg
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QHBoxLayout, QWidget
 
-# isort: split
-import pyqtgraph as pg
-
-from napari_plugin.plots.base import Plot, frame_places
+from napari_plugin.plots.base import Plot, frame_places, time_label
 from napari_plugin.plots.tables import TickTable
 from napari_plugin.plots.trace import axis_label, shown_trace
 from napari_plugin.source import Source
@@ -58,8 +56,15 @@ class RunsTab(QWidget):
     def pinned(self) -> list[Run]:
         """Those of the newest pin's recording and quantity; others would not share its axes."""
         runs = [kept.run for kept in self.kept if kept.pinned]
+        return (
+            [run for run in self.pinned_like(runs[-1]) if run.quantity == runs[-1].quantity] if runs else []
+        )
+
+    def pinned_like(self, run: Run) -> list[Run]:
+        """Those of the same recording and slice."""
+        pins = (kept.run for kept in self.kept if kept.pinned)
         return [
-            run for run in runs if run.recording is runs[-1].recording and run.quantity == runs[-1].quantity
+            pin for pin in pins if pin.recording is run.recording and pin.settings.slice == run.settings.slice
         ]
 
     def keep(self, source: Source, run: Run, pinned: bool = False) -> None:
@@ -94,4 +99,4 @@ class RunsTab(QWidget):
             self.plot.plot(
                 x, trace.reference, pen=pg.mkPen("#999999", style=Qt.PenStyle.DashLine), connect="finite"
             )
-            self.plot.setLabels(left=axis_label(run), bottom="Frame" if run.times_s is None else "Time (s)")
+            self.plot.setLabels(left=axis_label(run), bottom=time_label(run))

@@ -3,12 +3,10 @@
 from html import escape
 
 import numpy as np
+import pyqtgraph as pg
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QPainterPath
 from qtpy.QtWidgets import QGraphicsPathItem
-
-# isort: split
-import pyqtgraph as pg
 
 from napari_plugin.plots.base import TimePlot
 from workbench import Run
@@ -65,6 +63,7 @@ class TracePlot(TimePlot):
         trace, x = shown_trace(run, frames), self.places[frames.start : frames.stop]
         self.estimate.setData(x, trace.trusted(trace.estimate))
         self.reference.setData(x, trace.reference)
+        marks = [frame for frame in marks if frame in frames]
         self.beats.setData(self.places[marks], [run.steps[frame].estimate[0] for frame in marks])
 
         shown = np.concatenate([trace.trusted(trace.low), trace.trusted(trace.high), trace.reference])
@@ -79,9 +78,10 @@ class TracePlot(TimePlot):
             band.addPath(
                 pg.arrayToQPath(np.r_[x[part], x[part][::-1]], np.r_[trace.low[part], trace.high[part][::-1]])
             )
+        near = np.arange(max(frames.start - 1, 0), min(frames.stop + 1, len(self.places)))
         for part in _stretches(~trace.reliable):
             ends = np.array([part.start, part.stop]) + frames.start - 0.5
-            left, right = np.interp(ends, np.arange(len(self.places)), self.places)
+            left, right = np.interp(ends, near, self.places[near])
             greyed.addRect(left, low, right - left, high - low)
         self.band.setPath(band)
         self.unreliable.setPath(greyed)

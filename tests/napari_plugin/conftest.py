@@ -1,14 +1,31 @@
+import gc
+import subprocess
+import sys
+
 import pytest
 from npe2 import PluginManifest
 from qtpy.QtWidgets import QFileDialog
 
 WAIT_MS = 90_000
+MAIN = "from napari_plugin.cli import main; main()"
+
+
+def python(script, *arguments, **options):
+    command = [sys.executable, "-c", script, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=180, **options)
 
 
 @pytest.fixture
-def viewer(make_napari_viewer, npe2pm):
+def shown():
+    """Puts the viewer on the screen. Drawing it in software is most of a test's time, so a test asks."""
+
+
+@pytest.fixture
+def viewer(make_napari_viewer, npe2pm, request):
     npe2pm.register(PluginManifest.from_distribution("napari-linewise"))
-    return make_napari_viewer(show=True)
+    # As in the application: napari collects garbage whenever a layer goes, and need not walk the libraries.
+    gc.freeze()
+    return make_napari_viewer(show="shown" in request.fixturenames)
 
 
 @pytest.fixture
@@ -16,7 +33,7 @@ def bench(viewer):
     _, workbench = viewer.window.add_plugin_dock_widget("napari-linewise", "Workbench")
     yield workbench
     workbench.controller.close()
-    workbench.masks.close()
+    workbench.masks.learning.close()
 
 
 @pytest.fixture

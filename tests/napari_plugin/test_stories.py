@@ -15,11 +15,10 @@ from qtpy.QtCore import QPointF, Qt
 from sample_data.samples import echo_sample
 from tests.conftest import on_screen
 from tests.io.writers import region, write_dicom
+from tests.napari_plugin.conftest import WAIT_MS
 from workbench import load_run
 from workbench.export.saved_masks import load_masks
 from workbench.training import masks
-
-WAIT_MS = 90_000
 
 
 def click(*controls):
@@ -44,9 +43,9 @@ def study(tmp_path, clip_file):
 
 
 def test_a_clinician_measures_a_clip_of_a_study_and_reports_it(
-    viewer, bench, study, tmp_path, settle, answer, qtbot
+    shown, viewer, bench, study, tmp_path, settle, answer, qtbot
 ):
-    panel, results, navigator = bench.panel, bench.results, bench.controller.navigator
+    panel, results, navigator = bench.panel, bench.results, bench.controller.view.navigator
     answer(bench, panel.open_folder, study)
     thumbnails = bench.files.dialog.thumbnails
     assert [thumbnails.item(row).text() for row in range(2)] == ["IM1\n12 frames", "IM2\n90 frames"]
@@ -57,6 +56,7 @@ def test_a_clinician_measures_a_clip_of_a_study_and_reports_it(
     )
     qtbot.waitUntil(lambda: bench.controller.scanning, timeout=WAIT_MS)
     assert viewer.canvas.overlays.scale_bar.visible
+    assert str(viewer.layers.extent.units[-1]) == "centimeter"
 
     found = bench.controller.run.recording.sector
     click(panel.stop, panel.sector)
@@ -96,15 +96,14 @@ def test_a_clinician_measures_a_clip_of_a_study_and_reports_it(
     results.setCurrentWidget(results.table)
     assert results.table.rowCount() == 3
     results.table.item(1, 0).setCheckState(Qt.CheckState.Unchecked)
-    assert (
-        results.table.item(0, 1).text() == results.table.item(2, 1).text() != results.table.item(1, 1).text()
-    )
+    average, left_out, kept = ([results.table.item(row, at).text() for at in (1, 2, 3)] for row in range(3))
+    assert average == kept != left_out
     answer(bench, panel.export, tmp_path / "report", "Report")
     assert (tmp_path / "report.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_a_researcher_tunes_compares_exports_and_comes_back(
-    viewer, loaded, linewise, tmp_path, settle, step_to, answer, qapp
+    shown, viewer, loaded, linewise, tmp_path, settle, step_to, answer, qapp
 ):
     panel, results, controller = loaded.panel, loaded.results, loaded.controller
     step_to(loaded, 2)
@@ -123,7 +122,7 @@ def test_a_researcher_tunes_compares_exports_and_comes_back(
     assert len(results.lines.history.xData) == 60
 
     click(panel.pin, results.lines.buttons["free"])
-    controller.navigator.go_to(6)
+    controller.view.navigator.go_to(6)
     panel.form.controls["lines"].value, panel.form.controls["policy"].value = 9, "gig"
     click(panel.rerun)
     settle(loaded)
@@ -141,53 +140,73 @@ def test_a_researcher_tunes_compares_exports_and_comes_back(
     assert linewise(*shlex.split(qapp.clipboard().text())[1:], "--out", tmp_path / "again")[0] == 0
     np.testing.assert_array_equal(load_run(tmp_path / "again").lines, second.lines)
 
-    controller.navigator.go_to(8)
+    controller.view.navigator.go_to(8)
     viewer.layers["Saliency"].visible = False
     results.setCurrentWidget(results.m_mode)
     answer(loaded, panel.save, tmp_path / "run")
-    before = controller.view_state()
+    before = controller.view.state()
     viewer.layers.clear()
+    loaded.catch_up()
+    for row in range(2):
+        results.runs.table.item(row, 0).setCheckState(Qt.CheckState.Unchecked)
     results.setCurrentIndex(0)
     answer(loaded, panel.open_folder, tmp_path / "run")
     assert (
-        controller.view_state()
+        controller.view.state()
         == before
         == {"frame": 8, "sample": 0, "tab": "M-mode", "hidden": ["Saliency"]}
     )
+    assert [pin.lines.tolist() for pin in results.runs.pinned] == [
+        first.lines.tolist(),
+        second.lines.tolist(),
+    ]
+    assert results.runs.pinned[1] is controller.run
 
 
 def test_a_physicist_learns_a_mask_and_scans_a_region(
-    viewer, bench, cine_file, tmp_path, settle, answer, qtbot, monkeypatch
+    shown, viewer, bench, cine_file, tmp_path, settle, answer, qtbot, monkeypatch
 ):
     monkeypatch.setattr(masks, "_TUNING_BATCHES", 1)
     controls, masking = bench.panel.masks, bench.masks
     bench.open(cine_file)
     settle(bench)
-    assert (masking.view.title, viewer.layers["Drawn mask"].data.sum()) == ("Learned", 325)
-    assert masking.view.error < 0.03
+    assert (masking.display.view.title, viewer.layers["Drawn mask"].data.sum()) == ("Learned", 325)
+    assert masking.display.view.error < 0.03
     controls.form.controls["rate"].value = 0.31
     settle(bench)
-    assert (masking.view.title, viewer.layers["Drawn mask"].data.sum()) == ("Closed-form preview", 25 * 20)
+    assert (masking.display.view.title, viewer.layers["Drawn mask"].data.sum()) == (
+        "Closed-form preview",
+        25 * 20,
+    )
 
     controls.form.update(size=16, frames=6, steps=40)
     controls.baselines.value = False
     click(controls.learn)
     curve = bench.results.losses.curves["learned"]
     qtbot.waitUntil(
-        lambda: masking.view.title == "In training" and len(curve.getData()[0]) > 0, timeout=WAIT_MS
+        lambda: masking.display.view.title == "In training" and len(curve.getData()[0]) > 0, timeout=WAIT_MS
     )
-    masking.stop()
+    masking.learning.stop()
     settle(bench)
-    stopped_at, early = masking.training.learner.steps_done, viewer.layers["Mask probabilities"].data.copy()
+    stopped_at, early = (
+        masking.learning.training.learner.steps_done,
+        viewer.layers["Mask probabilities"].data.copy(),
+    )
     assert (controls.learn.text, stopped_at < 40) == ("Resume", True)
-    learner = masking.training.learner
+    learner = masking.learning.training.learner
     click(controls.learn)
     settle(bench)
-    assert (masking.training.learner, learner.steps_done, masking.view.title) == (learner, 40, "Learned")
+    assert (masking.learning.training.learner, learner.steps_done, masking.display.view.title) == (
+        learner,
+        40,
+        "Learned",
+    )
     assert stopped_at >= 20 or (viewer.layers["Mask probabilities"].data != early).any()
     click(controls.compare)
     settle(bench)
-    assert float(bench.results.losses.table.item(0, 1).text()) == pytest.approx(masking.view.error, abs=1e-4)
+    assert float(bench.results.losses.table.item(0, 1).text()) == pytest.approx(
+        masking.display.view.error, abs=1e-4
+    )
     answer(bench, controls.export, tmp_path / "mask.npy", "Mask")
     answer(bench, controls.save, tmp_path / "masks")
     np.testing.assert_array_equal(
@@ -214,7 +233,7 @@ def test_a_physicist_learns_a_mask_and_scans_a_region(
 @pytest.mark.skipif(qtpy.PYSIDE6, reason="this is that run")
 def test_the_stories_under_pyside6():
     command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", __file__]
-    binding = dict.fromkeys(("QT_API", "PYTEST_QT_API"), "pyside6") | {"PYQTGRAPH_QT_LIB": "PySide6"}
+    binding = dict.fromkeys(("QT_API", "PYTEST_QT_API"), "pyside6")
     result = subprocess.run(command, env=os.environ | binding, capture_output=True, text=True, timeout=400)
     assert "3 passed, 1 skipped" in result.stdout, result.stdout
     assert result.returncode == 0

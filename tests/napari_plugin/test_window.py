@@ -1,7 +1,7 @@
 import os
-import subprocess
 import sys
 import threading
+from dataclasses import replace
 from fnmatch import fnmatch
 
 import numpy as np
@@ -16,12 +16,12 @@ from qtpy.QtGui import QDragEnterEvent, QDropEvent
 from qtpy.QtWidgets import QApplication
 
 from napari_plugin.drops import DropFilter
+from napari_plugin.source import Source
 from tests.io.writers import fan_clip, write_gif
+from tests.napari_plugin.conftest import MAIN, WAIT_MS, python
 from workbench import Settings, load_run, loop, measure, save_run
 from workbench.io import VIDEO_SUFFIXES
 from workbench.published import dps
-
-WAIT_MS = 90_000
 
 
 def test_every_manifest_command_imports():
@@ -57,7 +57,7 @@ def test_the_sample_in_the_file_menu_opens_the_workbench(viewer, qtbot):
     assert viewer.dims.nsteps[0] == 120
 
 
-def test_the_window_agrees_with_the_api_and_shows_every_overlay(viewer, loaded, clip_file, settle):
+def test_the_window_agrees_with_the_api_and_shows_every_overlay(shown, viewer, loaded, clip_file, settle):
     loaded.panel.form.controls["lines"].value, loaded.panel.form.controls["seed"].value = 7, 3
     loaded.panel.run.native.click()
     settle(loaded)
@@ -69,7 +69,7 @@ def test_the_window_agrees_with_the_api_and_shows_every_overlay(viewer, loaded, 
     band = loaded.results.trace.band.path().boundingRect()
     assert band.top() == pytest.approx(np.nanmin(expected.trusted(expected.low)), abs=0.01)
 
-    assert loaded.controller.navigator.frame == 11
+    assert loaded.controller.view.navigator.frame == 11
     for name in ("Full scan", "Posterior samples", "Posterior mean", "Uncertainty", "Saliency"):
         assert viewer.layers[name].data[11].max() > 0.2 * viewer.layers[name].contrast_limits[1]
     assert len(viewer.layers["Chosen lines"].data) == 7
@@ -111,25 +111,32 @@ def test_the_window_keeps_ticking_while_a_frame_is_computed(loaded, qtbot, monke
     assert seen == [True]
 
 
-def test_a_failure_keeps_the_finished_frames_and_the_next_run_works(loaded, monkeypatch, settle):
+def test_a_failure_keeps_the_finished_frames_and_the_next_run_works(
+    loaded, monkeypatch, settle, step_to, qtbot
+):
     def out_of_memory(*arguments, scan=loop.scan):
         yield next(scan(*arguments))
         raise RuntimeError("out of memory")
 
+    step_to(loaded, 1)
+    loaded.controller.stop()
     with monkeypatch.context() as patch:
         patch.setattr(loop, "scan", out_of_memory)
         loaded.controller.start()
         settle(loaded)
     assert len(loaded.controller.run.steps) == 1
     assert "out of memory" in notification_manager.records[-1].message
+    loaded.controller.step()
+    qtbot.waitUntil(lambda: loaded.panel.status.value.startswith("Scanned 1 of 12"), timeout=WAIT_MS)
     loaded.controller.start()
     settle(loaded)
     assert len(loaded.controller.run.steps) == 12
 
 
-def test_renaming_and_deleting_layers_during_a_run(viewer, loaded, settle, step_to):
+def test_renaming_and_deleting_layers_during_a_run(shown, viewer, loaded, settle, step_to):
+    viewer.layers["Full scan"].name = "Before"
     step_to(loaded, 1)
-    viewer.layers["Full scan"].name = "Mine"
+    viewer.layers["Before"].name = "Mine"
     viewer.layers.remove("Saliency")
     step_to(loaded, 2)
     assert "Saliency" not in viewer.layers
@@ -156,6 +163,7 @@ def test_save_and_reopen(viewer, loaded, tmp_path, settle, step_to, qtbot):
     loaded.controller.stop()
     loaded.files.save(tmp_path)
     settle(loaded)
+    assert not (tmp_path / "pinned-runs").exists()
     before, count = viewer.layers["Posterior mean"].data[2], len(viewer.layers)
     viewer.open(tmp_path, plugin="napari-linewise")
     qtbot.waitUntil(lambda: loaded.controller.source.saved is not None)
@@ -167,6 +175,7 @@ def test_dragged_calipers_are_tracked(viewer, loaded, settle, step_to):
     step_to(loaded, 3)
     loaded.panel.place.native.click()
     points = viewer.layers["Your calipers"]
+    assert str(viewer.layers.extent.units[-1]) == "centimeter"
     points.data = points.data[1:3] + np.array([[0, 0], [9, 0]])
     placed = np.hypot(*np.diff(points.data, axis=0)[0] * points.scale)
     loaded.controller.start()
@@ -196,11 +205,30 @@ def test_opening_another_file_during_a_run_keeps_the_finished_frames(loaded, cin
     step_to(loaded, 2)
     loaded.open(cine_file)
     settle(loaded)
-    assert (loaded.panel.shows_masks, loaded.masks.view.title) == (True, "Learned")
+    assert (loaded.panel.shows_masks, loaded.masks.display.view.title) == (True, "Learned")
     loaded.results.runs.table.cellDoubleClicked.emit(0, 0)
     settle(loaded)
-    assert (len(loaded.controller.run.steps), loaded.panel.reading.value[:4]) == (2, "LVID")
-    assert loaded.masks.panes is None
+    run = loaded.controller.run
+    assert (len(run.steps), run.quantity.name, loaded.panel.reading.value) == (2, "LVID", run.reading(0))
+    assert loaded.masks.display.panes is None
+
+
+def test_another_scans_pins_are_not_saved_and_old_pins_are_replaced(bench, clip, tmp_path, settle):
+    other = replace(clip.recording)
+    runs = [
+        measure(recording, frames=1, lines=lines) for recording, lines in ((other, 6), (clip.recording, 7))
+    ]
+    for run in runs:
+        bench.results.runs.keep(Source(run.recording, tmp_path), run, pinned=True)
+    bench.controller.open(Source(clip.recording, tmp_path, saved=measure(clip.recording, frames=1)))
+    bench.files.save(tmp_path)
+    settle(bench)
+    assert [load_run(each).settings.lines for each in (tmp_path / "pinned-runs").iterdir()] == [7]
+    bench.results.runs.table.item(1, 0).setCheckState(Qt.CheckState.Unchecked)
+    for overwrite in (False, True):
+        bench.files.save(tmp_path, overwrite)
+        settle(bench)
+        assert (tmp_path / "pinned-runs").exists() != overwrite
 
 
 def test_an_ambiguous_file_asks_how_to_read_it(bench, cine, tmp_path, settle):
@@ -243,7 +271,7 @@ def test_the_paper_preset_and_bad_text_in_the_panel(bench):
     assert (bench.panel.settings.force, "numbers and ranges" in bench.panel.form.problem.value) == ("", True)
 
 
-def test_closing_the_dock_during_a_run_takes_its_plots_along(viewer, clip_file, qtbot):
+def test_closing_the_dock_during_a_run_takes_its_plots_along(shown, viewer, clip_file, qtbot):
     _, workbench = viewer.window.add_plugin_dock_widget("napari-linewise", "Workbench")
     workbench.open(clip_file)
     qtbot.waitUntil(
@@ -253,39 +281,56 @@ def test_closing_the_dock_during_a_run_takes_its_plots_along(viewer, clip_file, 
     qtbot.waitUntil(lambda: "Linewise results" not in viewer.window.dock_widgets)
     assert "linewise-work" not in [thread.name for thread in threading.enumerate()]
 
-
-def python(script, *arguments, **options):
-    command = [sys.executable, "-c", script, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=180, **options)
-
-
-MAIN = "from napari_plugin.cli import main; main()"
+    viewer.layers.clear()
+    viewer.add_image(np.zeros((3, 8, 8)), name="Mine", rgb=False)
+    viewer.dims.set_current_step(0, 2)
+    qtbot.wait(100)
+    assert [layer.name for layer in viewer.layers] == ["Mine"]
 
 
 def test_view_saves_a_screenshot_of_a_saved_run(finished_run, tmp_path):
     save_run(finished_run, tmp_path / "run")
-    result = python(MAIN, "view", tmp_path / "run", "--screenshot", tmp_path / "window.png")
+    imports = "import sys; sys.addaudithook(lambda event, about: event == 'import' and print(about[0])); "
+    result = python(imports + MAIN, "view", tmp_path / "run", "--screenshot", tmp_path / "window.png")
     assert result.returncode == 0, result.stderr
+    # On Windows, torch fails to load after Qt; and pyqtgraph takes whichever Qt binding is loaded.
+    order = result.stdout.split()
+    assert order.index("torch") < order.index("qtpy") < order.index("pyqtgraph")
     pixels = np.asarray(Image.open(tmp_path / "window.png").convert("RGB"), int)
     orange = np.abs(pixels - (230, 159, 0)).max(axis=-1) < 40
     assert orange[: len(pixels) // 2].sum() > 100
 
 
-def test_closing_the_window_during_a_run_ends_the_process():
+def test_a_warning_does_not_freeze_a_run_and_closing_the_window_during_it_ends_the_process():
     script = """
-import napari, napari_plugin.cli as cli
-from qtpy.QtCore import QTimer
+import threading, numpy, napari_plugin.cli as cli
+from workbench import loop
+opened, closing = threading.Event(), threading.Event()
+def warns(*arguments, scan=loop.scan):
+    opened.wait()
+    for frame, turn in enumerate(scan(*arguments)):
+        frame == 1 and numpy.mean([])
+        frame == 3 and closing.wait()
+        yield turn
 def close_when_scanning():
+    import napari
+    from napari.utils.notifications import notification_manager
+    from qtpy.QtCore import QTimer
     viewer = napari.current_viewer()
     workbench = viewer.window.add_plugin_dock_widget("napari-linewise", "Workbench")[1]
+    def close():
+        if workbench.panel.status.value.startswith("Scanned 3 of 120"):
+            print("closing", any("empty slice" in record.message for record in notification_manager.records))
+            timer.stop(), closing.set(), viewer.close()
     timer = QTimer(workbench)
-    timer.timeout.connect(lambda: workbench.controller.run.steps and (print("closing"), viewer.close()))
+    timer.timeout.connect(close)
     timer.start(20)
+    QTimer.singleShot(0, opened.set)
     napari.run()
-cli.event_loop = close_when_scanning
+loop.scan, cli.event_loop = warns, close_when_scanning
 """
     result = python(script + MAIN)
-    assert (result.returncode, result.stdout.strip()) == (0, "closing"), result.stderr
+    assert (result.returncode, result.stdout.splitlines()[-1:]) == (0, ["closing True"]), result.stderr
     assert "Traceback" not in result.stderr
 
 

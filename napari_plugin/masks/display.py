@@ -1,0 +1,42 @@
+"""Puts a mask on show, in the panes and in the panel."""
+
+from typing import TYPE_CHECKING
+
+import napari
+
+from napari_plugin.masks.panel import MaskPanel
+from napari_plugin.masks.panes import MaskPanes
+from napari_plugin.source import Source
+from workbench.mri.mask_settings import TITLES
+
+if TYPE_CHECKING:
+    from napari_plugin.masks.views import MaskView
+    from workbench.mri.mask_model import MaskModel
+
+
+class MaskDisplay:
+    def __init__(self, viewer: napari.Viewer, controls: MaskPanel) -> None:
+        self._viewer, self._controls = viewer, controls
+        self.panes: MaskPanes | None = None
+        self.view: MaskView | None = None
+
+    def show(self, source: Source, view: "MaskView") -> None:
+        if self.panes and self.panes.grid == (view.reference.shape, view.lines):
+            self.panes.show(view)
+        else:
+            self.clear()
+            self.panes = MaskPanes(self._viewer, source, view)
+            self._viewer.reset_view()
+        self.view = view
+        self._controls.reading.value = f"{view.title}: error {view.error:.2%}"
+
+    def offer(self, model: "MaskModel | None") -> None:
+        """List the model's masks to choose from."""
+        method = self._controls.method
+        with method.changed.blocked():
+            method.choices = [(TITLES[name], name) for name in (model.networks if model else ())]
+
+    def clear(self) -> None:
+        if self.panes:
+            self.panes.remove()
+        self.panes = self.view = None

@@ -1,0 +1,44 @@
+"""The user's own calipers or region: from an editor on the full scan into the settings, and out again."""
+
+import napari
+
+from napari_plugin.editors import CaliperEditor, Editor, RegionEditor
+from napari_plugin.forms import Form
+from napari_plugin.source import Source
+from workbench import Run, Settings
+
+
+class Placing:
+    def __init__(self, viewer: napari.Viewer, form: Form[Settings]) -> None:
+        self._viewer, self._form = viewer, form
+        self._editor: Editor | None = None
+
+    @property
+    def placed(self) -> bool:
+        """Whether anything is being dragged, or has been accepted."""
+        settings = self._form.values
+        return bool((self._editor and self._editor.active) or settings.calipers or settings.region)
+
+    def toggle(self, source: Source, run: Run, frame: int) -> None:
+        """Offer calipers or a region to drag on this frame, or do without them again."""
+        if self.placed:
+            self.drop()
+        elif source.is_kspace:
+            self._editor = RegionEditor(self._viewer, source)
+        else:
+            guess = run.steps[frame].reference_points if frame < len(run.steps) else None
+            self._editor = CaliperEditor(self._viewer, source, frame, guess)
+
+    def accept(self) -> None:
+        if self._editor and self._editor.active:
+            placed = self._editor.settings
+            self.drop()
+            self._form.update(**placed)
+
+    def drop(self) -> None:
+        if self._editor:
+            self._editor.remove()
+        self._editor, settings = None, self._form.values
+        self._form.update(
+            task=Settings.task if settings.calipers else settings.task, calipers=None, region=None
+        )
