@@ -6,7 +6,7 @@ from collections.abc import Callable
 from qtpy.QtCore import QObject, QTimer
 
 _IDLE_MS, _SOONEST_MS, _LATEST_MS = 15, 33, 400
-_PERIOD_PER_WORK = 3
+_PERIOD_PER_WORK = 5
 """Drawing holds the interpreter's lock, so where it is slow the window skips frames rather than the work."""
 
 
