@@ -55,8 +55,6 @@ def _view(
     """Open an input, or a study folder, in the workbench."""
     if screenshot and screenshot.suffix.lower() != ".png":
         raise InputError(f"{screenshot}: the screenshot's name must end in .png")
-    # Start-up makes a million lasting objects, and every collection would walk them all.
-    gc.disable()
     opened = open_or_ask(path, input_options)
     if isinstance(opened, Source):
         opened = replace(opened, slice=settings.slice) if settings.slice is not None else opened
@@ -67,6 +65,8 @@ def _view(
         raise InputError(f"{path}: holds {len(opened)} clips; name one of them")
     _require_window()
 
+    # Start-up makes very many lasting objects, and napari collects garbage whenever a layer goes.
+    gc.disable()
     from napari_plugin import launch
 
     viewer, workbench = launch.open_window()

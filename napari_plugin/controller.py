@@ -6,7 +6,7 @@ from dataclasses import replace
 import napari
 from napari.layers import Layer
 
-from napari_plugin.layers import SCAN_NAME, SOURCE_KEY, scan_layer
+from napari_plugin.layers import SCAN_NAME, SOURCE_KEY, newest_scan, scan_layer
 from napari_plugin.messages import report
 from napari_plugin.panel import Panel
 from napari_plugin.placing import Placing
@@ -111,16 +111,13 @@ class Controller:
         if self._scanner:
             self._scanner.close()
 
-    def poll(self) -> None:
+    def poll(self, draw: bool = True) -> None:
         """Catch up with the layer list and the scanning thread; cheap when nothing has changed."""
-        newest = next(
-            (layer for layer in reversed(self._viewer.layers) if SOURCE_KEY in layer.metadata), None
-        )
-        if newest is not self.view.scan_layer:
+        if (newest := newest_scan(self._viewer)) is not self.view.scan_layer:
             self._adopt(newest)
         if self._scanner:
-            self._follow(self._scanner)
-        else:
+            self._follow(self._scanner, draw)
+        elif draw:
             self.view.navigator.advance()
 
     def _clear_layers(self) -> None:
@@ -174,10 +171,11 @@ class Controller:
         self._panel.form.show(run.settings.changed_at(run.replayed))
         return self._begin(run)
 
-    def _follow(self, scanner: Scanner) -> None:
+    def _follow(self, scanner: Scanner, draw: bool) -> None:
         # Asked before the steps are counted, so that the last of them is not missed.
         finished, scanner.settings = scanner.finished, self._panel.settings
-        self.view.show_progress()
+        if draw or finished:
+            self.view.show_progress()
         if finished:
             self._scanner, self.failure = None, scanner.error
             self.view.show_outcome()

@@ -13,13 +13,24 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication
 
 from napari_plugin.drops import DropFilter
+from napari_plugin.layers import SOURCE_KEY, newest_scan
 from napari_plugin.workbench_widget import Workbench
 from workbench import InputError
+
+_TITLE = "Linewise"
+
+
+def _name_the_window(viewer: napari.Viewer) -> None:
+    """After the file on show. The title bar is in no screenshot, so a patient's name goes no further."""
+    layer = newest_scan(viewer)
+    viewer.title = f"{layer.metadata[SOURCE_KEY].path.name} - {_TITLE}" if layer else _TITLE
 
 
 def open_window() -> tuple[napari.Viewer, Workbench]:
     """A viewer with the workbench docked."""
-    viewer = napari.Viewer(title="Linewise")
+    viewer = napari.Viewer(title=_TITLE)
+    for event in (viewer.layers.events.inserted, viewer.layers.events.removed):
+        event.connect(lambda _: _name_the_window(viewer))
     viewer.window.resize(1366, 768)
     dock, workbench = viewer.window.add_plugin_dock_widget("napari-linewise", "Workbench")
     window = dock.parent()

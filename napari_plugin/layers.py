@@ -62,6 +62,10 @@ def scan_layer(source: Source) -> tuple[Frames, dict[str, Any], str]:
     return data, options | placement(source, 3) | {"interpolation2d": "linear"}, "image"
 
 
+def newest_scan(viewer: napari.Viewer) -> Layer | None:
+    return next((layer for layer in reversed(viewer.layers) if SOURCE_KEY in layer.metadata), None)
+
+
 def text_colour(viewer: napari.Viewer) -> str:
     return get_theme(viewer.theme).text.as_hex()
 
@@ -82,7 +86,9 @@ class Panes:
         self.own: dict[str, Layer] = {}
         """By the name that each was given."""
         cells = np.divmod(np.arange(2 * _PANES_ACROSS), _PANES_ACROSS)
-        self.corners = np.transpose(cells) * np.multiply(source.pictures.shape, (1.16, 1.03))
+        (height, width), (down, across) = source.pictures.shape, source.pictures.pixel_size
+        # Narrow pictures stand further apart, so that their titles do not collide.
+        self.corners = np.transpose(cells) * (1.16 * height, max(1.03 * width, 1.15 * height * down / across))
 
     def add_titles(self, titles: Sequence[str]) -> None:
         height, width = self.source.pictures.shape

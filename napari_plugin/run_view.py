@@ -24,7 +24,7 @@ class RunView:
         self.run: Run | None = None
         self.scan_layer: Layer | None = None
         self.overlays: Overlays | None = None
-        self._shown = 0
+        self._shown, self._doubted = 0, False
         viewer.dims.events.current_step.connect(self._show_frame)
 
     def close(self) -> None:
@@ -45,7 +45,7 @@ class RunView:
             self._restore(run.view)
 
     def show(self, run: Run) -> None:
-        self.run, self._shown = run, len(run.steps)
+        self.run, self._shown, self._doubted = run, len(run.steps), False
         self._results.start(run)
         self._arrange()
 
@@ -77,10 +77,12 @@ class RunView:
             self._panel.status.value = "Press Run to scan."
             return
         summary, beats = summarise(run), beat_table(run)
-        advice = [] if summary["reliable"] else ["Use Place calipers to measure a distance yourself."]
+        self._doubted = not summary["reliable"]
+        advice = ["Use Place calipers to measure a distance yourself."] if self._doubted else []
         self._panel.status.value = "\n".join([headline(summary), *summary["warnings"], *advice])
         self.navigator.marks = [int(frame) for beat in beats.beats for frame in beat]
         self._results.show_run(run, beats)
+        self._show_reading(run)
 
     def count_beat(self, end_diastole: int, counts: bool) -> None:
         if self.run:
@@ -125,4 +127,11 @@ class RunView:
         frame = self.navigator.frame
         self.overlays.show_strokes(frame)
         self._results.show_frame(frame)
-        self._panel.reading.value = self.run.reading(frame) if frame < len(self.run.steps) else ""
+        self._show_reading(self.run)
+
+    def _show_reading(self, run: Run) -> None:
+        frame, reading = self.navigator.frame, ""
+        if frame < len(run.steps):
+            doubted = self._doubted and not run.steps[frame].problem
+            reading = run.reading(frame) + (", in an unreliable run" if doubted else "")
+        self._panel.reading.value = reading

@@ -128,11 +128,12 @@ class Workbench(QScrollArea):
         if name := QFileDialog.getExistingDirectory(self, "Open a study, a saved run or saved masks"):
             self.open(Path(name))
 
-    def catch_up(self) -> None:
+    def catch_up(self, draw: bool = True) -> None:
+        """Without `draw`, work under way stays undrawn; work that has ended is always shown."""
         self.files.jobs.poll()
-        self.controller.poll()
+        self.controller.poll(draw)
         update_buttons(self.panel, self.controller)
-        self.masks.poll(self.controller.source if self.panel.shows_masks else None)
+        self.masks.poll(self.controller.source if self.panel.shows_masks else None, draw)
         if self._viewer.theme != self._theme:
             self._theme = self._viewer.theme
             self.results.use_ink(text_colour(self._viewer))

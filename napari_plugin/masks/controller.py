@@ -77,7 +77,7 @@ class MaskController:
 
         self.jobs.submit(score, show, "Scoring each mask on every slice…")
 
-    def poll(self, source: Source | None) -> None:
+    def poll(self, source: Source | None, draw: bool) -> None:
         """`source` is None unless masks are on show."""
         learning, controls = self.learning, self._controls
         if source is not self._source:
@@ -89,7 +89,8 @@ class MaskController:
                 learning.abandon()
         self.jobs.poll()
         if learning.worker:
-            self._follow(learning.worker)
+            if draw or learning.worker.finished:
+                self._follow(learning.worker)
         elif self._stale and not self.jobs.busy and source and (subject := self._subject):
             self._refresh_now(source, subject)
         idle, resumes = learning.worker is None, learning.can_resume(self._subject, controls.baselines.value)

@@ -66,4 +66,5 @@ class TimePlot(Plot):
         self.setLabel("bottom", time_label(run))
 
     def span(self, frames: range) -> None:
-        self.setXRange(self.places[frames[0]], self.places[frames[-1]], padding=0.01)
+        first, last = self.places[[frames[0], frames[-1]]]
+        self.setXRange(*((first, last) if first < last else (first - 1, last + 1)), padding=0.01)

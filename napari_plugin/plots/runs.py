@@ -49,8 +49,8 @@ class RunsTab(QWidget):
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         self.table.setStyleSheet("font-size: 8pt")
-        layout.addWidget(self.plot, 2)
-        layout.addWidget(self.table, 3)
+        layout.addWidget(self.plot, 1)
+        layout.addWidget(self.table, 2)
 
     @property
     def pinned(self) -> list[Run]:

@@ -48,6 +48,7 @@ class TracePlot(TimePlot):
                 pg.BarGraphItem(x=[0], height=1, width=1, brush=colour, pen=pg.mkPen(None)), name
             )
         self.estimate = self.plot(name="Estimate", pen=pg.mkPen(CALIPER_COLOUR, width=2), connect="finite")
+        self.dots = self.plot(pen=None, symbol="o", symbolSize=5, symbolPen=None, symbolBrush=CALIPER_COLOUR)
         dashed = pg.mkPen(LINE_COLOUR, width=1.5, style=Qt.PenStyle.DashLine)
         self.reference = self.plot(name="Full scan", pen=dashed, connect="finite")
         self.beats = self.plot(name="ED, ES", pen=None, symbol="o", symbolSize=7, symbolBrush="#009e73")
@@ -57,11 +58,13 @@ class TracePlot(TimePlot):
         self.setLabel("left", axis_label(run))
         self._legend.items[0][1].setText(run.band_name)
         self._legend.setVisible(not run.shows_error)
-        self.estimate.setSymbol("o" if run.planned_frames == 1 else None)
 
     def draw(self, run: Run, frames: range, marks: list[int]) -> None:
         trace, x = shown_trace(run, frames), self.places[frames.start : frames.stop]
         self.estimate.setData(x, trace.trusted(trace.estimate))
+        # A curve needs two points, so a reliable frame between unreliable ones is a dot.
+        alone = [part.start for part in _stretches(trace.reliable) if part.stop - part.start == 1]
+        self.dots.setData(x[alone], trace.estimate[alone])
         self.reference.setData(x, trace.reference)
         marks = [frame for frame in marks if frame in frames]
         self.beats.setData(self.places[marks], [run.steps[frame].estimate[0] for frame in marks])

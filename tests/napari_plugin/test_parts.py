@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pyqtgraph as pg
@@ -14,10 +15,10 @@ from qtpy.QtCore import QPointF, Qt
 from qtpy.QtGui import QTextDocument
 from qtpy.QtWidgets import QFileDialog, QLabel, QMessageBox
 
-from napari_plugin import navigation
+from napari_plugin import navigation, poller
 from napari_plugin.dialogs.files import ask_for_file
 from napari_plugin.forms import paragraph
-from napari_plugin.layers import scan_layer
+from napari_plugin.layers import Panes, scan_layer
 from napari_plugin.messages import report
 from napari_plugin.plots.m_mode import MModePlot
 from napari_plugin.plots.trace import TracePlot
@@ -64,6 +65,16 @@ def test_a_first_value_of_nan_blanks_nothing_else(qtbot, clip):
     assert 2 < low < 2.9 < 5.1 < high < 6
 
 
+def test_a_lone_reliable_frame_is_a_dot(qtbot, clip):
+    dots = drawn(qtbot, clip, [np.nan, 5, np.nan, 3, 4]).dots
+    assert (dots.xData.tolist(), dots.yData.tolist()) == ([1], [5])
+
+
+def test_narrow_pictures_leave_room_for_their_titles(cine, tmp_path):
+    narrow = replace(cine, images=cine.images[..., :8], acquired=cine.acquired[..., :8], cm_per_pixel=(2, 1))
+    assert Panes(ViewerModel(), Source(narrow, tmp_path)).corners[1, 1] > 2 * 24
+
+
 def test_the_m_mode_leaves_other_plugins_axis_order_alone(qtbot):
     qtbot.addWidget(plot := MModePlot())
     assert (plot.strip.axisOrder, pg.getConfigOption("imageAxisOrder")) == ("row-major", "col-major")
@@ -88,6 +99,26 @@ def test_a_clip_plays_at_its_own_rate(finished_run, monkeypatch, fps, frame):
     clock[0] += 0.51
     navigator.advance()
     assert navigator.frame == frame
+
+
+@pytest.mark.parametrize(
+    ("busy", "drawing_s", "draws"), [(False, 0.05, 100), (True, 0.001, 100), (True, 0.05, 20)]
+)
+def test_slow_drawing_is_spaced_out_beside_work(qapp, monkeypatch, busy, drawing_s, draws):
+    clock, drawn = {"wall": 0.0, "worked": 0.0}, []
+    fake = SimpleNamespace(monotonic=lambda: clock["wall"], thread_time=lambda: clock["worked"])
+    monkeypatch.setattr(poller, "time", fake)
+
+    def catch_up(draw):
+        drawn.append(draw)
+        clock["wall"] += 0.051
+        clock["worked"] += drawing_s * draw
+
+    timer = poller.Poller(None, catch_up, lambda: busy)
+    for _ in range(99):
+        timer.timeout.emit()
+    timer.stop()
+    assert (len(drawn), sum(drawn)) == (100, draws)
 
 
 def test_work_leaves_the_window_a_core(qtbot, monkeypatch):

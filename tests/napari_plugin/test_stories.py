@@ -95,6 +95,7 @@ def test_a_clinician_measures_a_clip_of_a_study_and_reports_it(
 
     results.setCurrentWidget(results.table)
     assert results.table.rowCount() == 3
+    assert results.table.horizontalHeader().length() < 680  # the tab's width on a laptop
     results.table.item(1, 0).setCheckState(Qt.CheckState.Unchecked)
     average, left_out, kept = ([results.table.item(row, at).text() for at in (1, 2, 3)] for row in range(3))
     assert average == kept != left_out

@@ -209,8 +209,20 @@ def test_opening_another_file_during_a_run_keeps_the_finished_frames(loaded, cin
     loaded.results.runs.table.cellDoubleClicked.emit(0, 0)
     settle(loaded)
     run = loaded.controller.run
-    assert (len(run.steps), run.quantity.name, loaded.panel.reading.value) == (2, "LVID", run.reading(0))
+    assert (len(run.steps), run.quantity.name) == (2, "LVID")
+    assert loaded.panel.reading.value.startswith(run.reading(0))
     assert loaded.masks.display.panes is None
+
+
+def test_a_good_frame_of_an_unreliable_run_says_so(bench, finished_run, tmp_path):
+    steps = [
+        replace(step, problem="the track is lost" * (at > 0)) for at, step in enumerate(finished_run.steps)
+    ]
+    run = replace(finished_run, steps=steps)
+    bench.controller.open(Source(run.recording, tmp_path, saved=run))
+    assert bench.panel.reading.value == f"{run.reading(0)}, in an unreliable run"
+    bench.controller.view.navigator.go_to(1)
+    assert bench.panel.reading.value == "Unreliable: the track is lost"
 
 
 def test_another_scans_pins_are_not_saved_and_old_pins_are_replaced(bench, clip, tmp_path, settle):
@@ -320,7 +332,7 @@ def close_when_scanning():
     workbench = viewer.window.add_plugin_dock_widget("napari-linewise", "Workbench")[1]
     def close():
         if workbench.panel.status.value.startswith("Scanned 3 of 120"):
-            print("closing", any("empty slice" in record.message for record in notification_manager.records))
+            print(viewer.title, any("empty slice" in each.message for each in notification_manager.records))
             timer.stop(), closing.set(), viewer.close()
     timer = QTimer(workbench)
     timer.timeout.connect(close)
@@ -330,7 +342,9 @@ def close_when_scanning():
 loop.scan, cli.event_loop = warns, close_when_scanning
 """
     result = python(script + MAIN)
-    assert (result.returncode, result.stdout.splitlines()[-1:]) == (0, ["closing True"]), result.stderr
+    assert (result.returncode, result.stdout.splitlines()[-1:]) == (0, ["sample:echo - Linewise True"]), (
+        result.stderr
+    )
     assert "Traceback" not in result.stderr
 
 
