@@ -67,12 +67,12 @@ class FileActions:
 
         `given` settings replace the panel's, and ask for a scan.
         """
+        if on_masks := source.opens_on_masks and not given:
+            self._panel.show_masks(True)  # first, so that the run's panes are not made in vain
         self._controller.open(source)
-        if source.saved:
-            return
-        self._panel.form.update(**given)
-        self._panel.show_masks(source.opens_on_masks and not given)
-        if not self._panel.shows_masks:
+        if not (source.saved or on_masks):
+            self._panel.form.update(**given)
+            self._panel.show_masks(False)
             self._controller.start()
             self._controller.play_when_scanned = True
 

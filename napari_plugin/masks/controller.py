@@ -131,7 +131,7 @@ class MaskController:
                 self._steps_shown = done
                 display.panes.show_probabilities(training.probabilities)
                 self._results.losses.draw(learner.model.losses)
-            self._controls.progress.max, self._controls.progress.value = learner.total_steps, done
+            self._controls.show_progress(done, learner.total_steps)
             ending = "Finished." if training.complete else "Stopped."
             self._status.value = ending if finished else f"{learner.activity}…"
         self.learning.keep_finished()

@@ -45,3 +45,8 @@ class MaskPanel:
             legend("Error: 0 to 5% of white", "magma"),
         )
         self.form.controls["noise"].step = 0.01  # type: ignore[attr-defined]
+
+    def show_progress(self, done: int, total: int) -> None:
+        # magicgui's own setter runs the event loop, which may close the window under the caller.
+        self.progress.native.setMaximum(total)
+        self.progress.native.setValue(done)

@@ -202,6 +202,7 @@ def test_a_physicist_learns_a_mask_and_scans_a_region(
         40,
         "Learned",
     )
+    assert controls.progress.native.text() == "100%"
     assert stopped_at >= 20 or (viewer.layers["Mask probabilities"].data != early).any()
     click(controls.compare)
     settle(bench)

@@ -3,6 +3,7 @@ import sys
 import threading
 from dataclasses import replace
 from fnmatch import fnmatch
+from functools import partial
 
 import numpy as np
 import pytest
@@ -145,17 +146,17 @@ def test_renaming_and_deleting_layers_during_a_run(shown, viewer, loaded, settle
     assert (len(viewer.layers), len(loaded.controller.run.steps)) == (0, 2)
 
 
-@pytest.mark.parametrize("way", ["drop", "button"])
-def test_a_bad_file_is_a_notification_and_loses_nothing(
-    viewer, loaded, tmp_path, settle, step_to, qtbot, way
-):
+def test_a_bad_file_is_a_notification_and_loses_nothing(viewer, loaded, tmp_path, step_to, qtbot):
     step_to(loaded, 1)
-    (bad := tmp_path / "empty.dcm").touch()
-    viewer.open(bad, plugin="napari-linewise") if way == "drop" else loaded.open(bad)
-    qtbot.waitUntil(
-        lambda: any(r.message == f"{bad}: the file is empty" for r in notification_manager.records)
-    )
-    assert len(loaded.controller.run.steps) == 1
+    for way, open_it in (("drop", partial(viewer.open, plugin="napari-linewise")), ("button", loaded.open)):
+        (bad := tmp_path / f"{way}.dcm").touch()
+        open_it(bad)
+        qtbot.waitUntil(
+            lambda bad=bad: any(
+                r.message == f"{bad}: the file is empty" for r in notification_manager.records
+            )
+        )
+        assert len(loaded.controller.run.steps) == 1
 
 
 def test_save_and_reopen(viewer, loaded, tmp_path, settle, step_to, qtbot):
