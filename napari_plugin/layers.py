@@ -13,6 +13,8 @@ from napari_plugin.source import Source
 
 SOURCE_KEY, SCAN_NAME = "linewise", "Full scan"
 SALIENCY_COLOURS = ((0.8, 0.2, 0.6, 0.0), (0.9, 0.3, 0.55, 0.55), (1.0, 0.95, 0.4, 0.9))
+HANDLE_COLOUR = "#f0e442"
+"""Of whatever the user drags."""
 _PANES_ACROSS = 3
 
 
@@ -60,8 +62,20 @@ def scan_layer(source: Source) -> tuple[Frames, dict[str, Any], str]:
     return data, options | placement(source, 3) | {"interpolation2d": "linear"}, "image"
 
 
+def newest_scan(viewer: napari.Viewer) -> Layer | None:
+    return next((layer for layer in reversed(viewer.layers) if SOURCE_KEY in layer.metadata), None)
+
+
 def text_colour(viewer: napari.Viewer) -> str:
     return get_theme(viewer.theme).text.as_hex()
+
+
+def remove_layers(viewer: napari.Viewer, layers: Sequence[Layer | None]) -> None:
+    """Those that are still there, in one batch: napari collects all garbage after each, which is slow."""
+    if present := [layer for layer in layers if layer in viewer.layers]:
+        with viewer.layers.batched_update():
+            for layer in present:
+                viewer.layers.remove(layer)
 
 
 class Panes:
@@ -72,7 +86,9 @@ class Panes:
         self.own: dict[str, Layer] = {}
         """By the name that each was given."""
         cells = np.divmod(np.arange(2 * _PANES_ACROSS), _PANES_ACROSS)
-        self.corners = np.transpose(cells) * np.multiply(source.pictures.shape, (1.16, 1.03))
+        (height, width), (down, across) = source.pictures.shape, source.pictures.pixel_size
+        # Narrow pictures stand further apart, so that their titles do not collide.
+        self.corners = np.transpose(cells) * (1.16 * height, max(1.03 * width, 1.15 * height * down / across))
 
     def add_titles(self, titles: Sequence[str]) -> None:
         height, width = self.source.pictures.shape
@@ -95,6 +111,10 @@ class Panes:
         """Those that the user has not deleted."""
         return [layer for layer in self.own.values() if layer in self.viewer.layers]
 
+    @property
+    def hidden(self) -> list[str]:
+        """The names of those that the user has hidden or deleted."""
+        return [name for name, layer in self.own.items() if not (layer.visible and layer in self.layers)]
+
     def remove(self) -> None:
-        for layer in self.layers:
-            self.viewer.layers.remove(layer)
+        remove_layers(self.viewer, self.layers)
