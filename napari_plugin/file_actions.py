@@ -16,9 +16,8 @@ from napari_plugin.dialogs.study import StudyDialog
 from napari_plugin.jobs import Jobs
 from napari_plugin.panel import Panel
 from napari_plugin.results import Results
-from napari_plugin.saved_pins import save_with_pins
 from napari_plugin.source import Opened, Source, open_or_ask, open_source
-from workbench import Recording, Run, command_line, export_comparison, export_run
+from workbench import Recording, Run, command_line, export_comparison, export_run, save_run
 from workbench.export.exports import EXPORTS
 from workbench.export.saved_run import is_saved_run
 from workbench.io import Ambiguous, read_screen
@@ -91,7 +90,8 @@ class FileActions:
         if run := self._run_so_far():
             pins, own = self._results.runs.pinned_like(run), self._controller.run
             others = [pin for pin in pins if pin is not own]
-            self.jobs.write(lambda: save_with_pins(run, own in pins, others, folder, overwrite), folder)
+            run.view["pinned"] = own in pins
+            self.jobs.write(lambda: save_run(run, folder, overwrite, others), folder)
 
     def export(self, path: Path, what: str, overwrite: bool = False) -> None:
         """`what` is one of EXPORTS, or "comparison" for the pinned runs."""

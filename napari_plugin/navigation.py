@@ -6,8 +6,8 @@ import napari
 import numpy as np
 
 from workbench import Run
+from workbench.recording import UNTIMED_FPS
 
-_UNTIMED_FPS = 25
 """As in an exported movie."""
 
 
@@ -44,7 +44,7 @@ class Navigator:
         """From the frame on show; None stops."""
         self._began, self._played = None, self.frame
         if run and (count := len(run.steps)) > 1:
-            times = np.arange(count) / _UNTIMED_FPS if run.times_s is None else run.times_s
+            times = np.arange(count) / UNTIMED_FPS if run.times_s is None else run.times_s
             self._times = times - times[0]
             self._began = monotonic() - self._times[min(self.frame, count - 1)]
 

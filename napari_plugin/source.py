@@ -4,12 +4,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from napari_plugin.saved_pins import load_pins
 from sample_data.samples import SAMPLES, open_file_or_sample
 from workbench import InputError, KSpace, Recording, Run, load_run
 from workbench.export.pictures import Pictures, pictures_of
 from workbench.export.provenance import flags
-from workbench.export.saved_run import is_saved_run
+from workbench.export.saved_run import is_saved_run, load_pins
 from workbench.io import Ambiguous
 from workbench.io.study import StudyClip, clips_in
 from workbench.opening import InputOptions
@@ -61,7 +60,8 @@ def open_source(path: Path, options: InputOptions | None = None) -> Source:
     options = options or InputOptions()
     if is_saved_run(path) and options == InputOptions():
         run = load_run(path)
-        return Source(run.recording, path, saved=run, slice=run.settings.slice, pinned=load_pins(run, path))
+        pinned = (*load_pins(run, path), *([run] if run.view.get("pinned") else []))
+        return Source(run.recording, path, saved=run, slice=run.settings.slice, pinned=pinned)
     return Source(open_file_or_sample(path, options), path, options)
 
 

@@ -7,6 +7,9 @@ import numpy as np
 from workbench.echo.sector import Sector
 from workbench.errors import InputError
 
+UNTIMED_FPS = 25
+"""How fast a clip with no timing is played. Nothing is measured with it."""
+
 
 def mean_rate(times_s: np.ndarray | None) -> float | None:
     """Frames a second."""

@@ -11,6 +11,7 @@ import pytest
 
 from workbench import InputError, load_run, measure, save_run, summarise
 from workbench.export import saved_run
+from workbench.export.saved_run import load_pins
 
 
 @pytest.fixture(scope="module")
@@ -159,3 +160,11 @@ def test_a_kspace_run_reopens_with_its_own_slice(cine, tmp_path):
     assert float(rows[5]["value_reference"]) == pytest.approx(
         np.abs(cine.images[0, 5, 4:16, 4:16]).mean(), rel=1e-4
     )
+
+
+def test_overwriting_a_run_leaves_none_of_its_pins(clip, tmp_path, no_figures):
+    run, pin = (measure(clip.recording, frames=2, lines=lines) for lines in (5, 9))
+    save_run(run, tmp_path, pins=[pin])
+    assert [each.settings.lines for each in load_pins(run, tmp_path)] == [9]
+    save_run(run, tmp_path, overwrite=True)
+    assert not (tmp_path / "pinned-runs").exists()

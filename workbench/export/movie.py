@@ -12,9 +12,9 @@ from PIL import Image, ImageDraw, ImageFont
 from workbench.export.pictures import CALIPER_COLOUR, LINE_COLOUR, pictures_of, saliency_overlay
 from workbench.export.provenance import provenance
 from workbench.mri.kspace import KSpace
+from workbench.recording import UNTIMED_FPS
 from workbench.run import Run
 
-_UNTIMED_FPS = 25
 _LOWEST_PANE = 400
 _TEXT_HEIGHT = 28
 _TICKS_PER_S = 10_000
@@ -54,7 +54,7 @@ def _pictures(run: Run) -> Iterator[Image.Image]:
 
 def write_movie(run: Run, path: Path) -> None:
     """Plays at the recording's own rate where that is known."""
-    fps = run.recording.fps or _UNTIMED_FPS
+    fps = run.recording.fps or UNTIMED_FPS
     times = np.arange(len(run.steps)) / fps if run.times_s is None else run.times_s - run.times_s[0]
     if path.suffix.lower() == ".gif":
         # A GIF counts hundredths of a second, and players slow down anything under two.

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from importlib.util import find_spec
@@ -25,8 +25,10 @@ from workbench.step import EchoStep, KSpaceStep
 
 FORMAT_VERSION = 2
 SUMMARY = "summary.json"
+_PINS = "pinned-runs"
 # The summary marks a folder as a run, so it arrives last.
 _ENTRIES = (
+    _PINS,
     "beliefs",
     "recording.npz",
     "steps.npz",
@@ -52,18 +54,23 @@ def check_destination(folder: Path, overwrite: bool = False) -> None:
         raise InputError(f"{folder}: already holds a run; choose another folder, or pass --overwrite")
 
 
-def save_run(run: Run, folder: str | Path, overwrite: bool = False) -> None:
-    """Everything is written aside first, so a failed save leaves the folder as it was."""
+def save_run(run: Run, folder: str | Path, overwrite: bool = False, pins: Sequence[Run] = ()) -> None:
+    """Everything is written aside first, so a failed save leaves the folder as it was.
+
+    `pins` are other runs of the same recording, each of which becomes a saved run inside this one.
+    """
     folder = Path(folder)
     if not run.steps:
         raise InputError(f"{folder}: there is nothing to save before the first frame is scanned")
     check_destination(folder, overwrite)
     with staged(folder, _ENTRIES, "the run") as staging:
         _write(run, staging)
+        for number, pin in enumerate(pins, start=1):
+            _write(replace(pin, view={}), staging / _PINS / f"{number:02}")
 
 
 def _write(run: Run, folder: Path) -> None:
-    (folder / "beliefs").mkdir()
+    (folder / "beliefs").mkdir(parents=True)
     for path in map(run.beliefs.path, range(len(run.steps))):
         shutil.copyfile(path, folder / "beliefs" / path.name)
     recording = run.recording
@@ -129,6 +136,13 @@ def load_run(folder: str | Path) -> Run:
                 if belief.testzip():
                     raise BadZipFile(f"{path.name} fails its checksum")
         return run
+
+
+def load_pins(run: Run, folder: Path) -> list[Run]:
+    """Those saved in `folder` with `run`, whose recording they share."""
+    return [
+        replace(load_run(pin), recording=run.recording) for pin in sorted((folder / _PINS).glob("[0-9]*"))
+    ]
 
 
 def _recording(stored: Mapping[str, np.ndarray]) -> Recording | KSpace:
