@@ -2,12 +2,14 @@
 
 import gc
 from collections.abc import Callable, Hashable
+from threading import Lock
 from typing import Any
 
 import torch
 
 _PLAIN_CALLS = 2
 """Before capture, so that libraries choose their kernels and all constants and state exist."""
+_ONE_RECORDING = Lock()
 
 
 class Replayed:
@@ -36,17 +38,21 @@ class Replayed:
         caller.wait_stream(self._stream)
         return tuple(output.clone() for output in outputs)
 
-    def _replay(self, inputs: tuple[Any, ...]) -> tuple[torch.Tensor, ...]:
-        if self._calls == _PLAIN_CALLS:
-            self._inputs = [each.clone() if isinstance(each, torch.Tensor) else each for each in inputs]
-            self._graph = torch.cuda.CUDAGraph()
-            # Freeing an earlier run's graph would spoil the recording. Other threads may use the GPU.
-            gc.disable()
+    def _record(self, inputs: tuple[Any, ...]) -> None:
+        """Runs the Python of `work`, but none of its operations."""
+        self._inputs = [each.clone() if isinstance(each, torch.Tensor) else each for each in inputs]
+        self._graph = torch.cuda.CUDAGraph()
+        with _ONE_RECORDING:
+            gc.disable()  # Freeing an earlier run's graph would spoil the recording.
             try:
                 with torch.cuda.graph(self._graph, stream=self._stream, capture_error_mode="thread_local"):
                     self._outputs = self._work(*self._inputs)
             finally:
                 gc.enable()
+
+    def _replay(self, inputs: tuple[Any, ...]) -> tuple[torch.Tensor, ...]:
+        if self._calls == _PLAIN_CALLS:
+            self._record(inputs)
         for slot, value in zip(self._inputs, inputs, strict=True):
             if isinstance(slot, torch.Tensor):
                 slot.copy_(value)

@@ -106,7 +106,7 @@ class CaliperTask:
         )
         heatmaps = logits.flatten(2).softmax(dim=-1)
         shifts = heatmaps @ self._offsets.flatten(0, 1)
-        each = self._ruler.lengths((self._home + shifts * self._cell)[:, self._order])
+        each = self._ruler.lengths((self._home + shifts * self._cell).index_select(1, self._order))
 
         with torch.no_grad():
             self._shift.copy_(shifts.mean(dim=0))
