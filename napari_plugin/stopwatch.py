@@ -1,68 +1,98 @@
-"""Runs `linewise view` to the end of its scan, and prints what `linewise bench` reports of the window."""
+"""Works the window as `linewise view` opens it, and prints the seconds that `linewise bench` reports."""
 
 import json
 import time
 from collections.abc import Callable
-from functools import wraps
-from typing import Any
-
-import numpy as np
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
 from napari_plugin import cli
 
+if TYPE_CHECKING:
+    from napari_plugin.workbench_widget import Workbench
 
-def _watch() -> None:
+
+def _until_idle(workbench: "Workbench", action: Callable[[], object]) -> float:
+    from napari_plugin.launch import wait_until_idle
+
+    started = time.perf_counter()
+    action()
+    wait_until_idle(workbench)
+    return time.perf_counter() - started
+
+
+def _scan(workbench: "Workbench") -> dict[str, Any]:
+    from qtpy.QtWidgets import QApplication
+
+    controller = workbench.controller
+    controller.play_when_scanned, run = False, controller.run
+    assert run is not None
+    first, stall = None, 0.0
+    while controller.scanning:
+        started = time.time()
+        QApplication.processEvents()
+        first, stall = first or (run.steps and time.time()), max(stall, time.time() - started)
+        time.sleep(0.005)
+    if controller.failure:
+        raise controller.failure
+    return {"first result at": first, "frames": [step.seconds for step in run.steps], "longest stall": stall}
+
+
+def _exports(workbench: "Workbench") -> dict[str, float]:
+    from workbench.evaluation.bench.features import EXPORTS
+
+    with TemporaryDirectory() as name:
+        folder, files = Path(name), workbench.files
+        actions = {"saving": partial(files.save, folder / "run")} | {
+            f"export: {what}": partial(files.export, folder / f"export{suffix}", what)
+            for what, suffix in EXPORTS.items()
+        }
+        return {feature: _until_idle(workbench, action) for feature, action in actions.items()}
+
+
+def _masks(workbench: "Workbench", side: int) -> dict[str, float]:
+    masks, controls = workbench.masks, workbench.panel.masks
+    _until_idle(workbench, partial(workbench.panel.show_masks, True))
+    times = {"first result at": time.time()}
+    # Imports torch, so not before the window has prepared it.
+    from workbench.evaluation.bench.features import LEARNING_STEPS
+
+    controls.baselines.value = False
+    change = partial(controls.form.update, size=side, rate=0.25, steps=LEARNING_STEPS, start="flat")
+    times["mask preview"] = _until_idle(workbench, change)
+    times[f"mask learning, {LEARNING_STEPS} steps"] = _until_idle(workbench, masks.learn)
+    times["reconstruction"] = _until_idle(workbench, masks.compare)
+    if masks.jobs.failure:
+        raise masks.jobs.failure
+    return times
+
+
+def _work_the_window() -> None:
     """Stands in for napari's event loop."""
     import napari
     from qtpy.QtWidgets import QApplication
 
-    from napari_plugin.layers import Frames
-    from napari_plugin.overlays import Overlays
     from napari_plugin.workbench_widget import Workbench
 
     (workbench,) = (widget for widget in QApplication.allWidgets() if isinstance(widget, Workbench))
-    controller, spent, depth = workbench.controller, [0.0], [True]
-
-    def charged(function: Callable[..., Any], ours: bool) -> Callable[..., Any]:
-        """Adds the time in our code to `spent`, and takes out the time of napari's code that it calls."""
-
-        @wraps(function)
-        def timed(*arguments: Any) -> Any:
-            sign, started = ours - (len(depth) > 1 and depth[-1]), time.perf_counter()
-            depth.append(ours)
-            result = function(*arguments)
-            depth.pop()
-            spent[0] += sign * (time.perf_counter() - started)
-            return result
-
-        return timed
-
-    for owner, name, ours in (
-        (controller, "poll", True),
-        (Frames, "__getitem__", True),
-        (controller.view.navigator, "go_to", False),
-        (Overlays, "show", False),
-        (workbench.results, "show_frame", True),
-    ):
-        setattr(owner, name, charged(getattr(owner, name), ours))
-
-    run, turns = controller.run, []
-    assert run is not None
-    while controller.scanning:
-        started, spent[0] = time.perf_counter(), 0.0
-        QApplication.processEvents()
-        turns.append((time.time(), len(run.steps), time.perf_counter() - started, spent[0]))
-        time.sleep(0.005)
-    if controller.failure:
-        raise controller.failure
-    clock, done, stalls, own = np.array([turn for turn in turns if turn[1]]).T
-    third = len(run.steps) / 3
-    edges = np.interp([1, 1 + third, 2 * third, 3 * third], done, clock)
-    times = {"first_result_at": clock[0], "stall": stalls.max(), "own_stall": own.max()}
-    print(json.dumps(times | {"early": (edges[1] - edges[0]) / third, "late": (edges[3] - edges[2]) / third}))
+    source = workbench.controller.source
+    assert source is not None
+    if source.is_kspace:
+        times = _masks(workbench, source.recording.line_count)
+        workbench.panel.show_masks(False)
+        workbench.catch_up()
+        workbench.panel.run.native.click()
+        times = _scan(workbench) | times
+    else:
+        times = _scan(workbench)
+        if workbench.panel.settings.frames is None:
+            times |= _exports(workbench)
+    print(json.dumps(times))
     napari.Viewer.close_all()
 
 
 if __name__ == "__main__":
-    cli.event_loop = _watch
+    cli.event_loop = _work_the_window
     cli.main()

@@ -7,55 +7,80 @@ import time
 from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 
+from workbench import Settings, load_run
+from workbench.evaluation.bench.features import EXPORTS, LEARNING_STEPS, LOOP, steady
 from workbench.evaluation.bench.timing import Bench
 from workbench.evaluation.scoring import Row
 from workbench.export.provenance import flags
-from workbench.settings import Settings
 
 
-def _python(*arguments: object) -> subprocess.CompletedProcess[str]:
-    return subprocess.run([sys.executable, "-m", *map(str, arguments)], capture_output=True, text=True)
+def _python(*arguments: object) -> tuple[str, str]:
+    """What the module printed, and why it failed if it did."""
+    result = subprocess.run([sys.executable, "-m", *map(str, arguments)], capture_output=True, text=True)
+    cause = result.stderr.strip().rpartition("\n")[2] or f"exit status {result.returncode}"
+    return result.stdout, f"not measured: {cause}" if result.returncode else ""
 
 
-def _failure(result: subprocess.CompletedProcess[str]) -> str:
-    return "" if result.returncode == 0 else f"not measured: {result.stderr.strip().rpartition(chr(10))[2]}"
+def _whole_command(bench: Bench, name: str, size: str, *arguments: object) -> Row:
+    started = time.perf_counter()
+    _, failure = _python("workbench", *arguments)
+    return bench.row(name, size, None if failure else time.perf_counter() - started, None, "command", failure)
+
+
+def _saved_frames(bench: Bench, name: str, folder: Path) -> Row:
+    """By the times that the command saved with its run."""
+    if not folder.exists():
+        return bench.row(name, "", note="not measured: the command failed")
+    seconds = [step.seconds for step in load_run(folder).steps]
+    return bench.frame_row(name, len(seconds), steady(seconds), through="command")
 
 
 def command(bench: Bench) -> Iterator[Row]:
+    """Frames are timed inside the command; all else includes its start-up."""
     size, out = f"{bench.recording.frame_count} frames", bench.folder / "command"
-    calls: dict[str, tuple[object, ...]] = {
-        "start-up": ("--help",),
-        "info": ("info", bench.file),
-        "run: read, scan and save": ("run", bench.file, "--out", out, "--device", bench.settings.device),
-        "export: arrays": ("export", out, out / "arrays.npz"),
-    }
-    for name, arguments in calls.items():
-        started = time.perf_counter()
-        failure = _failure(_python("workbench", *arguments))
-        yield bench.row(
-            name, size, None if failure else time.perf_counter() - started, None, "command", failure
-        )
+    device, whole = ("--device", bench.settings.device), partial(_whole_command, bench)
+    yield whole("start-up", "", "--help")
+    yield whole("reading, with the sector", size, "info", bench.file)
+    yield whole("read, scan and save", size, "run", bench.file, "--out", out, *device)
+    yield _saved_frames(bench, LOOP, out)
+    for what, suffix in EXPORTS.items():
+        yield whole(f"export: {what}", size, "export", out, out / f"export{suffix}", "--what", what)
+    for name, settings in bench.variants.items():
+        _python("workbench", "run", bench.file, "--out", out / name, *flags(settings, Settings()))
+        yield _saved_frames(bench, name, out / name)
+
+    cine, masks = bench.cine_file, out / "masks"
+    learning = ("--size", bench.cine_side, "--steps", LEARNING_STEPS, "--start", "flat", "--no-baselines")
+    name = f"mask learning, {LEARNING_STEPS} steps"
+    yield whole(name, bench.cine_size, "mask", "learn", cine, "--out", masks, *learning, *device)
+    yield whole("reconstruction", bench.cine_size, "mask", "compare", cine, "--model", masks, *device)
+    _python("workbench", "run", cine, "--out", out / "cine", *flags(bench.cine_settings, Settings()))
+    yield _saved_frames(bench, "k-space loop, a frame", out / "cine")
+
+
+def _watched(bench: Bench, path: Path, settings: Settings, size: str, scan: str) -> Iterator[Row]:
+    """napari_plugin.stopwatch opens the real window and reports on itself. `scan` names the frames' row."""
+    launched = time.time()
+    output, failure = _python("napari_plugin.stopwatch", "view", path, *flags(settings, Settings()))
+    if failure:
+        yield bench.row(scan, size, note=failure)
+        return
+    times = json.loads(output.splitlines()[-1])
+    seconds, first = times.pop("frames"), times.pop("first result at") - launched
+    yield bench.frame_row(scan, len(seconds), steady(seconds), through="window")
+    if settings.frames is None:
+        for name, value in ({"launch to first result": first} | times).items():
+            yield bench.row(name, size, value, through="window")
 
 
 def window(bench: Bench) -> Iterator[Row]:
-    """napari_plugin.stopwatch opens the real window and reports on itself."""
-    row = partial(bench.row, size=f"{bench.recording.frame_count} frames", through="window")
     if not find_spec("napari"):
-        yield row("window", note="not measured: napari is not installed")
+        yield bench.row("window", "", note="not measured: napari is not installed")
         return
-    arguments = [bench.file, *flags(Settings(device=bench.settings.device), Settings())]
-    launched = time.time()
-    result = _python("napari_plugin.stopwatch", "view", *arguments)
-    if failure := _failure(result):
-        yield row("window", note=failure)
-        return
-    times = json.loads(result.stdout.splitlines()[-1])
-    yield row("launch to first result", seconds=times["first_result_at"] - launched)
-    for part in ("early", "late"):
-        yield row(f"a frame, {part} in the run", seconds=times[part], note=f"{1 / times[part]:.3g} frames/s")
-    yield row(
-        "longest stall of ours",
-        seconds=times["own_stall"],
-        note=f"{1000 * times['stall']:.0f} ms with napari's",
-    )
+    size = f"{bench.recording.frame_count} frames"
+    plain = Settings(device=bench.settings.device)
+    for name, settings in ({LOOP: plain} | bench.variants).items():
+        yield from _watched(bench, bench.file, settings, size, name)
+    yield from _watched(bench, bench.cine_file, plain, bench.cine_size, "k-space loop, a frame")

@@ -1,14 +1,12 @@
-"""Benchmarks of the k-space half. Ten times the size is ten times the pixels."""
+"""Benchmarks of the k-space half."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 
-import numpy as np
 import torch
 
-from sample_data.cine import simulate_cine
-from workbench import Settings
+from workbench.evaluation.bench.features import LEARNING_STEPS, steady
 from workbench.evaluation.bench.timing import Bench
 from workbench.evaluation.plain_variational import plain_forward
 from workbench.evaluation.scoring import Row
@@ -19,12 +17,9 @@ from workbench.mri.experiment import Experiment
 from workbench.mri.mask_settings import MaskSettings
 from workbench.training.masks import MaskLearner
 
-_TIMED_STEPS = 10
-
 
 def timings(bench: Bench) -> Iterator[Row]:
-    side = round(65 * bench.scale**0.5)
-    size, cine = f"{side} x {side} x 25", simulate_cine(3000, size=side, slices=2)
+    side, size, cine = bench.cine_side, bench.cine_size, bench.cine
     experiment = Experiment(
         {"cine": cine}, MaskSettings(size=side, start="flat", device=bench.settings.device)
     )
@@ -41,9 +36,9 @@ def timings(bench: Bench) -> Iterator[Row]:
     yield bench.row("reconstruction", size, bench.seconds(work, 5), bench.arithmetic_floor(work))
     steps = MaskLearner(experiment, ()).learn()
     floor = bench.arithmetic_floor(partial(next, steps))
-    yield bench.row("mask learning, a step", size, bench.seconds(partial(next, steps), _TIMED_STEPS), floor)
-    frames = scan(cine, Settings(lines=side // 5, device=bench.settings.device))
-    seconds = float(np.mean([step.seconds for step, _ in islice(frames, _TIMED_STEPS)]))
+    yield bench.row("mask learning, a step", size, bench.seconds(partial(next, steps), LEARNING_STEPS), floor)
+    frames = scan(cine, bench.cine_settings)
+    seconds = steady([step.seconds for step, _ in islice(frames, cine.frame_count - 1)])
     yield bench.row("k-space loop, a frame", size, seconds, bench.arithmetic_floor(partial(next, frames)))
 
 
@@ -53,7 +48,7 @@ def paper_network(bench: Bench) -> Iterator[Row]:
         return
     network = VariationalNet(**PRESETS["paper"], dynamic=True).to(bench.device)
     optimiser = torch.optim.Adam(network.parameters())
-    experiment = Experiment({"cine": simulate_cine(3000, size=65, slices=1)}, MaskSettings())
+    experiment = Experiment({"cine": bench.cine}, MaskSettings())
     images, mask = (
         experiment.images.to(bench.device),
         experiment.wiener.design(experiment.budget()).to(bench.device),
@@ -69,6 +64,6 @@ def paper_network(bench: Bench) -> Iterator[Row]:
         bench.seconds(partial(step, each), 3) for each in (network, partial(plain_forward, network))
     )
     yield bench.row(
-        "paper network, a step", "65 x 65 x 25", ours, floor, note=f"{plain / ours:.1f} times as fast"
+        "paper network, a step", bench.cine_size, ours, floor, note=f"{plain / ours:.1f} times as fast"
     )
-    yield bench.row("the same in plain torch", "65 x 65 x 25", plain, floor)
+    yield bench.row("the same in plain torch", bench.cine_size, plain, floor)

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,9 +11,11 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from sample_data.cine import simulate_cine
 from sample_data.echo import simulate
-from workbench import Recording, Run, Settings, read
+from workbench import KSpace, Recording, Run, Settings, read
 from workbench.echo.fan import Fan
+from workbench.evaluation.bench import features
 from workbench.evaluation.scoring import Row
 
 USUAL_FRAMES = 60
@@ -38,6 +40,8 @@ class Bench:
     folder: Path
     run: Run | None = None
     """The last run with the given settings, for the exports."""
+    floors: dict[str, float] = field(default_factory=dict)
+    """By feature: the API's floor is also that of the other interfaces."""
 
     def seconds(self, work: Callable[[], object], repeats: int = 1) -> float:
         """The median."""
@@ -78,9 +82,11 @@ class Bench:
         through: str = "API",
         note: str = "",
     ) -> Row:
+        if floor:
+            self.floors[feature] = floor
         times = {
-            name: value and f"{1000 * value:.{0 if value > 0.1 else 1}f}"
-            for name, value in (("ms", seconds), ("floor (ms)", floor))
+            name: value and f"{1000 * value:.{0 if value > 0.1 else 1 if value > 1e-4 else 3}f}"
+            for name, value in (("ms", seconds), ("floor (ms)", self.floors.get(feature)))
         }
         return {
             "feature": feature,
@@ -89,6 +95,15 @@ class Bench:
             **times,
             "note": note,
         }
+
+    def frame_row(
+        self, feature: str, frames: int, seconds: float, floor: float | None = None, through: str = "API"
+    ) -> Row:
+        return self.row(feature, f"{frames} frames", seconds, floor, through, f"{1 / seconds:.3g} frames/s")
+
+    @cached_property
+    def variants(self) -> dict[str, Settings]:
+        return features.variants(self.recording, self.settings.device, self.scale)
 
     @cached_property
     def recording(self) -> Recording:
@@ -107,4 +122,26 @@ class Bench:
             return self.path
         fan, path = Fan(self.recording), self.folder / "clip.npy"
         np.save(path, [np.pad(fan.render(frame).astype(np.uint8), 20) for frame in self.recording.frames])
+        return path
+
+    @property
+    def cine_side(self) -> int:
+        """Ten times the size is ten times the pixels."""
+        return round(65 * self.scale**0.5)
+
+    @property
+    def cine_size(self) -> str:
+        return f"{self.cine_side} x {self.cine_side} x 25"
+
+    @property
+    def cine_settings(self) -> Settings:
+        return Settings(lines=self.cine_side // 5, device=self.settings.device)
+
+    @cached_property
+    def cine(self) -> KSpace:
+        return simulate_cine(_UNSEEN_SEED, size=self.cine_side, slices=1)
+
+    @cached_property
+    def cine_file(self) -> Path:
+        np.savez(path := self.folder / "cine.npz", cine=np.abs(self.cine.images))
         return path

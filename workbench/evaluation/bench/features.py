@@ -1,0 +1,42 @@
+"""The features that every interface is timed on."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from workbench import Recording, Settings
+from workbench.echo.caliper_points import format_calipers
+from workbench.settings import POLICIES
+
+LOOP = "loop, a frame"
+WARM_UP_FRAMES = 3
+"""A GPU records its graphs in the last of these."""
+LEARNING_STEPS = 10
+EXPORTS = {"figure": ".png", "report": ".pdf", "movie": ".mp4", "trace": ".csv", "arrays": ".npz"}
+_VARIANT_FRAMES = 20
+_MID_SECTOR = np.array([[105.0, 115.0], [170.0, 110.0]])
+
+
+def variants(recording: Recording, device: str, scale: int) -> dict[str, Settings]:
+    """Each other policy, task and sampler, by name."""
+    changes: dict[str, dict[str, Any]] = {f"policy {policy}": {"policy": policy} for policy in POLICIES[1:]}
+    changes |= {
+        "covariance spacing": {"selection": "covariance"},
+        "three measures": {"task": "lvid,ivs,lvpw"},
+        "calipers": {"task": "calipers", "calipers": format_calipers(_MID_SECTOR, recording)},
+        "calibrated prior": {"calibration_frames": 8},
+        "online prior": {"online_prior": True},
+        "40 samples": {"samples": 40, "frames": 6},
+        "dps": {"sampler": "dps", "frames": 3},
+    }
+    usual = {
+        name: Settings(device=device, **{"frames": _VARIANT_FRAMES, **change})
+        for name, change in changes.items()
+    }
+    return {name: replace(each, frames=scale * (each.frames or 0)) for name, each in usual.items()}
+
+
+def steady(seconds: np.ndarray | list[float]) -> float:
+    """The mean of each frame's `seconds`, after the warm-up."""
+    return float(np.mean(seconds[min(WARM_UP_FRAMES, len(seconds) - 1) :]))
