@@ -60,8 +60,8 @@ def _masks(workbench: "Workbench", side: int) -> dict[str, float]:
     from workbench.evaluation.bench.features import LEARNING_STEPS
 
     controls.baselines.value = False
-    change = partial(controls.form.update, size=side, rate=0.25, steps=LEARNING_STEPS, start="flat")
-    times["mask preview"] = _until_idle(workbench, change)
+    controls.form.update(size=side, rate=0.25, steps=LEARNING_STEPS, start="flat")
+    times["mask preview"] = _until_idle(workbench, masks.refresh)
     times[f"mask learning, {LEARNING_STEPS} steps"] = _until_idle(workbench, masks.learn)
     times["reconstruction"] = _until_idle(workbench, masks.compare)
     if masks.jobs.failure:
