@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import torch
 from torch import nn
-from torch.nn.functional import pixel_shuffle
 
 from workbench.device import constant
 from workbench.echo.sector import DEPTHS, GRID, LINES
 from workbench.filters import resize
-from workbench.models.unet import Conv, Residual, UNet, channels_last
+from workbench.models.unet import Conv, UNet, channels_last
 
 HEATMAP_GRID = (64, 32)
 TISSUE_CLASSES = 10
@@ -28,15 +27,12 @@ class LandmarkOutput(NamedTuple):
 
 
 class LandmarkNet(nn.Module):
-    def __init__(self, widths: list[int], blocks: list[int], patch: int = 2, fine_blocks: int = 0) -> None:
-        """The finest level has a cell for each `patch` x `patch` of GRID, and `fine_blocks` blocks."""
+    def __init__(self, widths: list[int], blocks: list[int]) -> None:
         super().__init__()
-        self.config = {"widths": widths, "blocks": blocks, "patch": patch, "fine_blocks": fine_blocks}
-        self._enlargement = patch * HEATMAP_GRID[0] // GRID[0]
-        self.stem = Conv(2, widths[0], kernel=patch + 2, stride=patch)
-        self.fine = nn.Sequential(*(Residual(widths[0]) for _ in range(fine_blocks)))
-        self.unet = UNet(widths, blocks, (GRID[0] // patch, GRID[1] // patch))
-        self.maps = nn.Conv2d(widths[0], (4 + TISSUE_CLASSES) * self._enlargement**2, 1)
+        self.config = {"widths": widths, "blocks": blocks}
+        self.stem = Conv(2, widths[0], kernel=4, stride=2)
+        self.unet = UNet(widths, blocks, HEATMAP_GRID)
+        self.maps = nn.Conv2d(widths[0], 4 + TISSUE_CLASSES, 1)
         self.view = nn.Linear(widths[-1], 2)
 
     def forward(self, images: torch.Tensor) -> LandmarkOutput:
@@ -45,8 +41,8 @@ class LandmarkNet(nn.Module):
         # Dividing by the image's own brightness removes the gain; the root lifts dark walls.
         grey = grey / (grey.square().mean(dim=(1, 2), keepdim=True) + 1e-5).sqrt()
         patches = self.stem(channels_last(grey - 0.7, 2 * (grey + 0.03).sqrt() - 1.5)).relu_()
-        features, coarsest = self.unet(self.fine(patches))
-        maps = pixel_shuffle(self.maps(features).contiguous(), self._enlargement)
+        features, coarsest = self.unet(patches)
+        maps = self.maps(features).contiguous()
         return LandmarkOutput(maps[:, :4], maps[:, 4:], self.view(coarsest.mean(dim=(2, 3))))
 
 

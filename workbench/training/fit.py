@@ -32,11 +32,8 @@ def _optimisers(network: torch.nn.Module, rate: float) -> tuple[torch.optim.Opti
 
 def _resume(checkpoint: Path, parts: list[torch.nn.Module | torch.optim.Optimizer]) -> int:
     done, states = torch.load(checkpoint, map_location="cpu", weights_only=True)
-    try:
-        for part, state in zip(parts, states, strict=True):
-            part.load_state_dict(state)
-    except RuntimeError as error:
-        raise InputError(f"{checkpoint}: is of another network; name its model as --init") from error
+    for part, state in zip(parts, states, strict=True):
+        part.load_state_dict(state)
     return done
 
 

@@ -20,7 +20,7 @@ from workbench.models.store import load_model, read_model
 from workbench.samplers import diffuse
 from workbench.training.corpus import CLIP_FRAMES, STILL_FRAMES, Corpus, corpus_for, load_corpus
 from workbench.training.fit import fit
-from workbench.training.looks import Look, refocus
+from workbench.training.looks import Look, degrade
 from workbench.training.losses import agreement_loss, caliper_loss, tissue_loss, to_cm
 from workbench.training.recipe import Recipe
 from workbench.training.scans import ScanPool
@@ -57,7 +57,7 @@ def _stills(corpus: Corpus, count: int) -> _Examples:
     view = View.draw(count)
     images = Look.draw(count)(view.images(corpus.frames[clip, frame], (DEPTHS, BEAMS)))
     return _Examples(
-        refocus(resize(images, GRID, "area")),
+        degrade(resize(images, GRID, "area")),
         view.points(corpus.landmarks[clip, frame]),
         view.labels(corpus.tissue[clip, frame]),
         view.extent(corpus.extent[clip]),
@@ -86,9 +86,7 @@ def train_landmarks(recipe: Recipe, device: torch.device, prior: str | None = No
     corpus = corpus_for(recipe, STILL_FRAMES, device, labelled=True)
     torch.manual_seed(recipe.seed)
     network = (
-        read_model(recipe.init, LandmarkNet)
-        if recipe.init
-        else LandmarkNet([32, 64, 128], [2, 2], patch=4, fine_blocks=1)
+        read_model(recipe.init, LandmarkNet) if recipe.init else LandmarkNet([24, 48, 80, 128], [1, 1, 2])
     )
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     pairs = recipe.batch // 2

@@ -44,7 +44,7 @@ def train_prior(recipe: Recipe, device: torch.device, task: str | None = None) -
     network = (
         read_model(recipe.init, LinePrior)
         if recipe.init
-        else LinePrior([32, 48, 80, 128], [1, 2, 2], [32, 48])
+        else LinePrior([32, 48, 80, 128], [1, 1, 1], [32, 48])
     )
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     landmark_net = load_model(task, LandmarkNet, device) if task else None

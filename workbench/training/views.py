@@ -8,10 +8,7 @@ from torch.nn.functional import grid_sample
 from workbench.device import constant
 from workbench.echo.sector import DEPTHS, LINES
 from workbench.filters import look_up, resize
-from workbench.training.chance import chance, smooth_noise, sometimes, uniform
-
-_WARP = (17, 13)
-_MIRRORED = 0.25
+from workbench.training.chance import chance, uniform
 
 
 class View(NamedTuple):
@@ -21,15 +18,13 @@ class View(NamedTuple):
     """Negative along the lines for a mirrored view."""
     shift: torch.Tensor
     warp: torch.Tensor
-    """Broad bends, and finer ones that make the simulator's smooth outlines irregular."""
 
     @classmethod
     def draw(cls, batch: int) -> "View":
-        side = torch.where(chance(_MIRRORED, batch), -1, 1)
-        zoom = torch.stack([uniform(0.86, 1.12, batch), side * uniform(0.78, 1.1, batch)], dim=1)
+        side = torch.where(chance(0.4, batch), -1, 1)
+        zoom = torch.stack([uniform(0.88, 1.1, batch), side * uniform(0.78, 1.06, batch)], dim=1)
         shift = uniform(-1, 1, batch, 2) * ((1 - zoom.abs()).abs() + 0.02)
-        broad = uniform(0.008, 0.028, batch, 1, 1, 1) * smooth_noise((batch, 2, 5, 5), _WARP)
-        return cls(zoom, shift, broad + sometimes(0.7, 0.011, batch, 1, 1, 1) * torch.randn(batch, 2, *_WARP))
+        return cls(zoom, shift, 0.014 * torch.randn(batch, 2, 5, 5))
 
     @property
     def mirrored(self) -> torch.Tensor:
@@ -58,7 +53,7 @@ class View(NamedTuple):
         source = (2 * landmarks + 1) / size - 1
         warp = resize(self.warp, (64, 64), "bicubic")
         moved = (source - self.shift[:, None]) / self.zoom[:, None]
-        for _ in range(4):
+        for _ in range(3):
             lookup = moved.nan_to_num().flip(-1)[:, None]
             offset = look_up(warp, lookup)[:, :, 0].mT
             moved = (source - offset - self.shift[:, None]) / self.zoom[:, None]
