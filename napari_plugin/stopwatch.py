@@ -33,11 +33,17 @@ def _scan(workbench: "Workbench") -> dict[str, Any]:
     while controller.scanning:
         started = time.time()
         QApplication.processEvents()
-        first, stall = first or (run.steps and time.time()), max(stall, time.time() - started)
+        stall = max(stall, time.time() - started)
+        if run.steps and not first:
+            first = time.time()
         time.sleep(0.005)
     if controller.failure:
         raise controller.failure
-    return {"first result at": first, "frames": [step.seconds for step in run.steps], "longest stall": stall}
+    return {
+        "first result at": first or time.time(),
+        "frames": [step.seconds for step in run.steps],
+        "longest stall": stall,
+    }
 
 
 def _exports(workbench: "Workbench") -> dict[str, float]:

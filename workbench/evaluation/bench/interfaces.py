@@ -65,7 +65,7 @@ def _watched(bench: Bench, path: Path, settings: Settings, size: str, scan: str)
     launched = time.time()
     output, failure = _python("napari_plugin.stopwatch", "view", path, *flags(settings, Settings()))
     if failure:
-        yield bench.row(scan, size, note=failure)
+        yield bench.row(scan, "", note=failure)
         return
     times = json.loads(output.splitlines()[-1])
     seconds, first = times.pop("frames"), times.pop("first result at") - launched

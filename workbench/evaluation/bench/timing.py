@@ -31,6 +31,12 @@ def peak_memory_gb() -> str:
     return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * bytes_per_unit / 1e9:.2f} GB"
 
 
+def _operations(work: Callable[[], object]) -> int:
+    with FlopCounterMode(display=False) as counter:
+        work()
+    return counter.get_total_flops()
+
+
 @dataclass
 class Bench:
     path: Path | None
@@ -56,10 +62,15 @@ class Bench:
 
     @cached_property
     def flops(self) -> float:
-        """A second, in a large float32 matrix product."""
+        """A second, in a large float32 matrix product or convolution, whichever this machine does faster."""
         size = 1024 if self.device.type == "cpu" else 8192
         matrix = torch.ones(size, size, device=self.device)
-        return 2 * size**3 / self.seconds(lambda: matrix @ matrix, 9)
+        images = torch.ones(size // 128, 32, 32, 128, device=self.device).permute(0, 3, 1, 2)
+        kernel = torch.ones(128, 128, 3, 3, device=self.device)
+        return max(
+            _operations(work) / self.seconds(work, 9)
+            for work in (lambda: matrix @ matrix, lambda: torch.conv2d(images, kernel, padding=1))
+        )
 
     @cached_property
     def bytes_per_s(self) -> float:
@@ -69,9 +80,7 @@ class Bench:
 
     def arithmetic_floor(self, work: Callable[[], object]) -> float:
         """The seconds that the convolutions and matrix products of `work` take at the peak rate."""
-        with FlopCounterMode(display=False) as counter:
-            work()
-        return counter.get_total_flops() / self.flops
+        return _operations(work) / self.flops
 
     def row(
         self,
