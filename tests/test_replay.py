@@ -126,3 +126,9 @@ def test_cuda_matches_the_cpu(clip, variant):
             np.testing.assert_allclose(getattr(other, name), getattr(step, name), rtol=0.01)
         assert np.abs(other_belief.mean - belief.mean).mean() < 0.5
         assert np.abs(other_belief.saliency - belief.saliency).sum() < 0.2 * belief.saliency.sum(dtype=float)
+
+
+@pytest.mark.cuda
+def test_cuda_chooses_the_lines_that_the_cpu_does(clip):
+    cpu, cuda = (steps_of(clip, "landmarks", frames=12, device=device) for device in ("cpu", "cuda"))
+    np.testing.assert_array_equal([step.lines for step, _ in cuda], [step.lines for step, _ in cpu])

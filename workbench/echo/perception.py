@@ -87,8 +87,10 @@ class EchoPerception:
             return _blank(pixels, lines, scores, settings)
         image = grey_levels(pixels, self._device)
         measurement = measure(image, torch.tensor(lines, device=self._device))
-        posterior = self._sampler.sample(measurement, settings.samples, settings.steps)
-        findings = self._find(image, *posterior)
+        # A GPU's default rounding is coarse enough to choose other lines than a CPU within a few frames.
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            posterior = self._sampler.sample(measurement, settings.samples, settings.steps)
+            findings = self._find(image, *posterior)
         found: dict[str, Any] = {
             name: part.cpu().numpy() for name, part in zip(Findings._fields, findings, strict=True)
         }
