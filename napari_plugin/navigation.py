@@ -8,8 +8,6 @@ import numpy as np
 from workbench import Run
 from workbench.recording import UNTIMED_FPS
 
-"""As in an exported movie."""
-
 
 class Navigator:
     def __init__(self, viewer: napari.Viewer) -> None:

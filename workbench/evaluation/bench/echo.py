@@ -14,17 +14,16 @@ from workbench.api import complete
 from workbench.evaluation.bench.features import EXPORTS, LOOP, WARM_UP_FRAMES, steady
 from workbench.evaluation.bench.timing import Bench
 from workbench.evaluation.scoring import Row
+from workbench.io.survey import SURVEY_FRAMES
 from workbench.loop import scan
 from workbench.models.store import read_model
 from workbench.published.denoiser import ZeaUNet
-
-_SURVEYED_FRAMES = 20
 
 
 def reading(bench: Bench) -> Iterator[Row]:
     file, recording = bench.file, read(bench.file)
     size, copy = f"{recording.frame_count} frames", int(np.prod(recording.shape)) / bench.bytes_per_s
-    yield bench.row("sector finding", size, bench.seconds(partial(read, file, 1)), _SURVEYED_FRAMES * copy)
+    yield bench.row("sector finding", size, bench.seconds(partial(read, file, 1)), SURVEY_FRAMES * copy)
     yield bench.row(
         "reading, with the sector", size, bench.seconds(partial(read, file)), recording.frame_count * copy
     )
