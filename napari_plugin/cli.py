@@ -13,10 +13,10 @@ import typer
 from napari_plugin.source import Source, open_or_ask
 from sample_data.samples import ECHO
 from workbench import InputError, Settings
+from workbench.api.opening import InputOptions
 from workbench.cli import app, main
 from workbench.cli.options import Input, with_settings
 from workbench.io import Ambiguous
-from workbench.opening import InputOptions
 
 __all__ = ["main"]
 

@@ -16,7 +16,7 @@ from napari_plugin.source import Source
 from napari_plugin.starting_settings import starting_settings, without_foreign_code
 from napari_plugin.worker import Scanner
 from workbench import Run, Settings
-from workbench.settings import LIVE_FIELDS
+from workbench.core.settings import LIVE_FIELDS
 
 _WELCOME = "Drop a clip, a study folder, k-space or a saved run on the window, or choose File > Open Sample."
 

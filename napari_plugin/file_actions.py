@@ -18,10 +18,10 @@ from napari_plugin.panel import Panel
 from napari_plugin.results import Results
 from napari_plugin.source import Opened, Source, open_or_ask, open_source
 from workbench import Recording, Run, command_line, export_comparison, export_run, save_run
+from workbench.api.opening import InputOptions, format_sector
 from workbench.export.exports import EXPORTS
 from workbench.export.saved_run import is_saved_run
 from workbench.io import Ambiguous, read_screen
-from workbench.opening import InputOptions, format_sector
 
 
 class FileActions:

@@ -6,7 +6,7 @@ import napari
 import numpy as np
 
 from workbench import Run
-from workbench.recording import UNTIMED_FPS
+from workbench.echo.recording import UNTIMED_FPS
 
 
 class Navigator:

@@ -10,7 +10,7 @@ from napari_plugin.layers import SALIENCY_COLOURS
 from napari_plugin.masks.panel import MaskPanel
 from napari_plugin.source import Source
 from workbench import KSpace, Settings
-from workbench.settings import POLICIES, PRESETS, SAMPLERS, format_lines, parse_lines
+from workbench.core.settings import POLICIES, PRESETS, SAMPLERS, format_lines, parse_lines
 
 _MAIN = {"lines": "Budget (lines)", "samples": "Samples", "steps": "Diffusion steps", "policy": "Policy"}
 _MORE = {

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from sample_data.samples import SAMPLES, open_file_or_sample
 from workbench import InputError, KSpace, Recording, Run, load_run
+from workbench.api.opening import InputOptions
 from workbench.export.pictures import Pictures, pictures_of
 from workbench.export.provenance import flags
 from workbench.export.saved_run import is_saved_run, load_pins
 from workbench.io import Ambiguous
 from workbench.io.study import StudyClip, clips_in
-from workbench.opening import InputOptions
 
 
 @dataclass(frozen=True, eq=False)

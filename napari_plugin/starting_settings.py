@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from napari_plugin.source import Source
 from workbench import KSpace, Settings
-from workbench.settings import is_import_path
+from workbench.core.settings import is_import_path
 
 _USUAL_RATE = 0.2
 

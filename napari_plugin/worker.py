@@ -8,7 +8,7 @@ from typing import Any
 
 from napari_plugin.torch_setup import prepare_torch
 from workbench import Run
-from workbench.stopping import Stopped, stop_wanted
+from workbench.core.stopping import Stopped, stop_wanted
 
 
 class Worker:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
+from workbench.api.opening import InputOptions, calibrated, open_recording
+from workbench.echo.recording import Recording
 from workbench.mri.kspace import KSpace
-from workbench.opening import InputOptions, calibrated, open_recording
-from workbench.recording import Recording
 
 ECHO, CINE = Path("sample:echo"), Path("sample:cine")
 """These stand for the samples wherever an input's path is asked for."""

@@ -1,8 +1,11 @@
 """The Linewise engine, and its Python API. Importing it loads neither torch nor Qt."""
 
-from workbench.api import measure
+from workbench.api.scanning import measure
+from workbench.core.errors import InputError
+from workbench.core.run import Run
+from workbench.core.settings import Settings
 from workbench.echo.beat_table import exclude_beat
-from workbench.errors import InputError
+from workbench.echo.recording import Recording
 from workbench.export.exports import export_run
 from workbench.export.provenance import command_line
 from workbench.export.run_comparison import export_comparison
@@ -10,9 +13,6 @@ from workbench.export.saved_run import load_run, save_run
 from workbench.export.summary import describe, summarise
 from workbench.io import Hints, read, read_kspace
 from workbench.mri.kspace import KSpace
-from workbench.recording import Recording
-from workbench.run import Run
-from workbench.settings import Settings
 
 __all__ = [
     "Hints",

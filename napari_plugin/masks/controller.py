@@ -21,7 +21,7 @@ from workbench import KSpace
 
 if TYPE_CHECKING:
     from napari_plugin.masks.views import MaskView
-    from workbench.mri.mask_model import MaskModel
+    from workbench.mri.masks.model import MaskModel
 
 
 class MaskController:

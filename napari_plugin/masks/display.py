@@ -11,7 +11,7 @@ from workbench.mri.mask_settings import TITLES
 
 if TYPE_CHECKING:
     from napari_plugin.masks.views import MaskView
-    from workbench.mri.mask_model import MaskModel
+    from workbench.mri.masks.model import MaskModel
 
 
 class MaskDisplay:

@@ -14,7 +14,7 @@ from workbench.export.mask_files import MASK_SUFFIXES, export_mask
 from workbench.mri.mask_settings import INDEX
 
 if TYPE_CHECKING:
-    from workbench.mri.mask_model import MaskModel
+    from workbench.mri.masks.model import MaskModel
 
 
 def is_saved_masks(folder: Path) -> bool:

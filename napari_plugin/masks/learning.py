@@ -7,7 +7,7 @@ from napari_plugin.worker import Worker
 
 if TYPE_CHECKING:
     from napari_plugin.masks.training import Training
-    from workbench.mri.mask_model import MaskModel
+    from workbench.mri.masks.model import MaskModel
 
 
 class Learning:

@@ -9,8 +9,8 @@ import numpy as np
 from napari_plugin.masks.subject import Subject
 from napari_plugin.masks.views import MaskView, view_of
 from workbench.mri.experiment import Experiment
-from workbench.mri.mask_model import MaskModel, flat
 from workbench.mri.mask_settings import BASELINES
+from workbench.mri.masks.model import MaskModel, flat
 from workbench.training.masks import MaskLearner
 
 _SECONDS_BETWEEN_VIEWS = 3.0

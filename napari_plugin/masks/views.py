@@ -9,11 +9,11 @@ import torch
 from napari_plugin.masks.subject import Subject
 from workbench.export.pictures import log_spectrum
 from workbench.export.saved_masks import load_masks
-from workbench.models.variational import VariationalNet, reconstruct
-from workbench.mri.comparison import compare, nrmse
 from workbench.mri.experiment import Experiment
-from workbench.mri.mask_model import MaskModel, flat
 from workbench.mri.mask_settings import TITLES, MaskSettings
+from workbench.mri.masks.comparison import compare, nrmse
+from workbench.mri.masks.model import MaskModel, flat
+from workbench.mri.networks.variational import VariationalNet, reconstruct
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,8 @@ from qtpy.QtWidgets import QGraphicsPathItem
 
 from napari_plugin.plots.base import TimePlot
 from workbench import Run
+from workbench.core.trace import Trace
 from workbench.export.pictures import CALIPER_COLOUR, LINE_COLOUR
-from workbench.trace import Trace
 
 
 def _stretches(mask: np.ndarray) -> list[slice]:

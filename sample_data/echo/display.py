@@ -4,8 +4,8 @@ import numpy as np
 import torch
 
 from sample_data.echo.probe import BEAMS, Probe
+from workbench.core.filters import blur_matrix, resize
 from workbench.echo.sector import DEPTHS, LINES
-from workbench.filters import blur_matrix, resize
 
 
 def display(rng: np.random.Generator, power: torch.Tensor, probe: Probe, times_s: np.ndarray) -> np.ndarray:

@@ -9,8 +9,8 @@ from torch.nn.functional import avg_pool2d, grid_sample
 
 from sample_data.echo.probe import BEAMS, DEPTH_OVERSAMPLING, Probe
 from sample_data.echo.shapes import Tissue
+from workbench.core.filters import blur_matrix, resize
 from workbench.echo.sector import DEPTHS
-from workbench.filters import blur_matrix, resize
 
 _TEXTURE_CM = 56.0
 _TEXTURE_SIZE = 768

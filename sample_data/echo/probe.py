@@ -5,8 +5,8 @@ import torch
 from PIL import Image, ImageDraw
 
 from sample_data.echo.shapes import Outline
+from workbench.core.filters import resize
 from workbench.echo.sector import DEPTHS, LINES, Sector
-from workbench.filters import resize
 
 BEAMS = LINES // 2
 """Scanners fire fewer beams than they display, and so does the simulator."""

@@ -12,7 +12,7 @@ from sample_data.echo.long_axis import LongAxisHeart
 from sample_data.echo.other_views import ApicalHeart, HiddenVentricle, NoHeart, ShortAxisHeart
 from sample_data.echo.probe import CM_PER_PIXEL, Probe
 from sample_data.echo.rhythm import Phase, draw_phases
-from workbench.recording import Recording
+from workbench.echo.recording import Recording
 
 VIEWS: dict[str, type[LongAxisHeart | ShortAxisHeart | ApicalHeart | NoHeart]] = {
     "plax": LongAxisHeart,

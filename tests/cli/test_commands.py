@@ -9,7 +9,8 @@ import pytest
 from pydicom import uid
 
 from tests.io.writers import fan_clip, write_dicom, write_gif
-from workbench import load_run, loop, measure
+from workbench import load_run, measure
+from workbench.core import loop
 from workbench.export import saved_run
 
 

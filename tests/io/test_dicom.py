@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pydicom import uid
 
 from tests.io.writers import SHAPE, fan_clip, region, to_rgb, write_dicom
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io import read
 from workbench.io.dicom import open_dicom
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from tests.io.writers import SECTOR, SHAPE, burn, cut, fan_clip, text_mask, write_dicom, write_video
+from workbench.core.errors import InputError
 from workbench.echo.sector import Sector
-from workbench.errors import InputError
 from workbench.io import can_read, read
 from workbench.io.dicom import open_dicom
 

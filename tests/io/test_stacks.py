@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from tests.io.writers import SECTOR, cut, fan_clip, to_rgb, write_dicom, write_metaimage, write_pictures
+from workbench.core.errors import InputError
 from workbench.echo.resample import sector_mask
-from workbench.errors import InputError
 from workbench.io import Ambiguous, Hints, can_read, open_input, opened, read, read_kspace, read_screen
 from workbench.io.convert import to_grid
 from workbench.io.stack import as_pictures

@@ -3,7 +3,7 @@ import pytest
 import tifffile
 
 from tests.io.writers import SHAPE, burn, cut, fan_clip, text_mask, write_dicom, write_pictures, write_video
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io.study import clips_in
 
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from workbench import InputError, KSpace
-from workbench.mri.cines import noise_map, smooth_phase, to_grid, with_noise
 from workbench.mri.fourier import keep, periodic_interpolation, to_images, to_spectrum
+from workbench.mri.masks.cines import noise_map, smooth_phase, to_grid, with_noise
 
 SIDES = st.integers(1, 12)
 

@@ -6,9 +6,9 @@ import torch
 
 from sample_data.cine import simulate_cine
 from workbench import InputError, measure, summarise
+from workbench.core.settings import POLICIES
 from workbench.mri.fourier import keep, to_spectrum
 from workbench.mri.tracker import ALONG_ROWS, CineTracker
-from workbench.settings import POLICIES
 
 
 @pytest.fixture

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from workbench import InputError
-from workbench.mri.closed_form import WienerModel
-from workbench.mri.comparison import nrmse
 from workbench.mri.experiment import Experiment
 from workbench.mri.mask_settings import MaskSettings
-from workbench.mri.patterns import Budget, Pattern
+from workbench.mri.masks.closed_form import WienerModel
+from workbench.mri.masks.comparison import nrmse
+from workbench.mri.masks.patterns import Budget, Pattern
 from workbench.training.masks import gumbel_sample
 
 

@@ -4,9 +4,9 @@ import torch
 
 from workbench.evaluation.plain_variational import plain_forward
 from workbench.export.saved_masks import load_masks
-from workbench.models.potentials import piecewise_linear
-from workbench.models.variational import PRESETS, VariationalNet, reconstruct
 from workbench.mri.fourier import keep
+from workbench.mri.networks.potentials import piecewise_linear
+from workbench.mri.networks.variational import PRESETS, VariationalNet, reconstruct
 
 
 @pytest.fixture

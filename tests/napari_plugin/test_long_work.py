@@ -9,8 +9,8 @@ from napari.utils.notifications import notification_manager
 from napari_plugin.masks.training import Training
 from napari_plugin.source import Source
 from tests.napari_plugin.conftest import WAIT_MS
-from workbench import loop
-from workbench.step import Belief
+from workbench.core import loop
+from workbench.core.step import Belief
 
 
 def test_a_fast_loop_loses_no_step_and_only_the_newest_is_drawn(

@@ -26,7 +26,7 @@ from napari_plugin.source import Source
 from napari_plugin.worker import Scanner, Worker
 from tests.napari_plugin.conftest import WAIT_MS
 from workbench import InputError, Run, Settings
-from workbench.step import Step
+from workbench.core.step import Step
 
 
 def drawn(qtbot, clip, estimates):

@@ -20,7 +20,8 @@ from napari_plugin.drops import DropFilter
 from napari_plugin.source import Source
 from tests.io.writers import fan_clip, write_gif
 from tests.napari_plugin.conftest import MAIN, WAIT_MS, python
-from workbench import Settings, load_run, loop, measure, save_run
+from workbench import Settings, load_run, measure, save_run
+from workbench.core import loop
 from workbench.io import VIDEO_SUFFIXES
 from workbench.published import dps
 
@@ -317,7 +318,7 @@ def test_view_saves_a_screenshot_of_a_saved_run(finished_run, tmp_path):
 def test_a_warning_does_not_freeze_a_run_and_closing_the_window_during_it_ends_the_process():
     script = """
 import threading, numpy, napari_plugin.cli as cli
-from workbench import loop
+from workbench.core import loop
 opened, closing = threading.Event(), threading.Event()
 def warns(*arguments, scan=loop.scan):
     opened.wait()

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from tests.published.networks import noise, random_unet, silent_unet
-from workbench.acquisition import measure
-from workbench.errors import InputError
+from workbench.core.errors import InputError
+from workbench.core.measurement import measure
 from workbench.published.dps import DpsSampler, cosine_schedule, dps, guidance, last_steps, mix
 from workbench.published.frozen import FrozenUNet
 from workbench.published.threads import particle_threads

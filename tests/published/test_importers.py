@@ -12,7 +12,7 @@ from torch.nn.functional import batch_norm, conv2d, interpolate, max_pool2d, pad
 from torch.testing import assert_close
 
 from tests.published.networks import noise, randomised
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.published.deeplab import OriginalLvhNet
 from workbench.published.dps import cosine_schedule
 from workbench.published.importers import load_lvh_network, load_zea_prior

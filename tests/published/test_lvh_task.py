@@ -5,12 +5,12 @@ from numpy.testing import assert_allclose
 from torch import nn
 
 from tests.published.networks import noise, randomised
+from workbench.echo import lvh_task
+from workbench.echo.canvas import Canvas, screen_box, sector_box
+from workbench.echo.lvh_task import LvhTask, make_lvh_task
+from workbench.echo.recording import Recording
 from workbench.echo.sector import Sector
-from workbench.published import lvh_task
-from workbench.published.canvas import Canvas, screen_box, sector_box
 from workbench.published.deeplab import OriginalLvhNet, ZeaLvhNet
-from workbench.published.lvh_task import LvhTask, make_lvh_task
-from workbench.recording import Recording
 
 CPU = torch.device("cpu")
 SECTOR = Sector(apex=(5, 300), angles=(-0.5, 0.7), radii=(20, 420), aspect=1.1)

@@ -3,8 +3,8 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
+from workbench.echo.reading import gradient_weights
 from workbench.published.selection import damping_window, k_greedy, pixel_entropy
-from workbench.task import gradient_weights
 
 GIG = ["gig_default", "gig_paper", "gig_sigma01", "gig_grouped"]
 TBIG = ["tbig_linear", "tbig_sine", "tbig_grouped", "tbig_cancel"]

@@ -17,12 +17,12 @@ from safetensors.torch import load_file
 
 from workbench import describe, load_run, save_run, summarise
 from workbench.cohort import study
+from workbench.core.model_store import read_model
+from workbench.echo.networks.landmark_net import LandmarkNet
+from workbench.echo.networks.line_memory import LineMemory
+from workbench.echo.networks.line_prior import LinePrior
 from workbench.export.saved_masks import load_masks
-from workbench.models.landmark_net import LandmarkNet
-from workbench.models.line_memory import LineMemory
-from workbench.models.line_prior import LinePrior
-from workbench.models.store import read_model
-from workbench.models.variational import VariationalNet
+from workbench.mri.networks.variational import VariationalNet
 from workbench.published.denoiser import ZeaUNet
 
 

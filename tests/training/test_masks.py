@@ -8,9 +8,9 @@ from sample_data.cine import simulate_cine
 from workbench import InputError
 from workbench.evaluation.masks import STILL_TRIALS, learn_still_mask
 from workbench.export.saved_masks import load_masks
-from workbench.mri.cines import noise_map
 from workbench.mri.experiment import Experiment
 from workbench.mri.mask_settings import BASELINES, MaskSettings
+from workbench.mri.masks.cines import noise_map
 from workbench.training import mask_tuning, masks
 from workbench.training.mask_progress import learn_in, save_progress
 from workbench.training.masks import MaskLearner

@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from workbench import InputError, measure
-from workbench.datasets import list_clips
-from workbench.models.landmark_net import LandmarkNet
-from workbench.models.store import read_model
+from workbench.core.model_store import read_model
+from workbench.echo.networks.landmark_net import LandmarkNet
+from workbench.io.datasets import list_clips
 from workbench.published.denoiser import ZeaUNet
 from workbench.training import corpus
 from workbench.training.dps_prior import train_dps_prior

@@ -6,7 +6,7 @@ import typer
 
 from workbench.cli import clips, cohort, evaluate, mask, train
 from workbench.cli.options import INTERRUPTED
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 
 app = typer.Typer(
     help="Which scan lines are worth acquiring? Research software, not a medical device.",

@@ -9,7 +9,8 @@ import typer
 import workbench
 from sample_data.samples import open_file_or_sample
 from workbench import Run, Settings, describe, load_run, save_run, summarise
-from workbench.api import complete
+from workbench.api.opening import InputOptions
+from workbench.api.scanning import complete
 from workbench.cli.options import (
     INTERRUPTED,
     AsJson,
@@ -25,7 +26,6 @@ from workbench.export.provenance import command_line
 from workbench.export.run_comparison import comparison_row, export_comparison
 from workbench.export.saved_run import check_destination
 from workbench.export.summary import headline
-from workbench.opening import InputOptions
 
 SavedRun = Annotated[Path, typer.Argument(metavar="RUN", help="A saved run.", readable=False)]
 

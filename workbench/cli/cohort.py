@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from workbench import InputError, Settings
-from workbench.api import watched
+from workbench.api.scanning import watched
 from workbench.cli.options import INTERRUPTED, Split, print_table, with_settings
-from workbench.datasets import list_clips
 from workbench.echo.sector import LINES
+from workbench.io.datasets import list_clips
 
 
 def _numbers(text: str, name: str) -> list[int]:

@@ -18,7 +18,7 @@ from workbench.cli.options import (
     print_table,
     with_settings,
 )
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io import Hints, read_kspace
 from workbench.mri.mask_settings import BASELINES, MaskSettings
 
@@ -88,8 +88,8 @@ def compare(
     scans = _scans(paths, input_options)
     from workbench.export.mask_figure import check_comparison_destination, save_comparison
     from workbench.export.saved_masks import load_masks
-    from workbench.mri import comparison
     from workbench.mri.experiment import Experiment
+    from workbench.mri.masks import comparison
 
     if out:
         check_comparison_destination(out, overwrite)
@@ -117,7 +117,7 @@ def export(
     """Write one mask, or the learned probabilities."""
     from workbench.export.mask_files import export_mask
     from workbench.export.saved_masks import load_masks
-    from workbench.mri.mask_model import flat
+    from workbench.mri.masks.model import flat
 
     masks = load_masks(model)
     offered = masks.masks | {"probabilities": masks.probabilities}

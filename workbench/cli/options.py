@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
-from workbench.settings import PRESETS, Settings
+from workbench.core.settings import PRESETS, Settings
 
 INTERRUPTED = 130
 Input = Annotated[

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from workbench.device import choose_device
-from workbench.errors import InputError
+from workbench.core.device import choose_device
+from workbench.core.errors import InputError
+from workbench.core.loop import scan
+from workbench.core.run import Run
+from workbench.core.settings import Settings
+from workbench.echo.recording import Recording
 from workbench.export.summary import summarise
-from workbench.loop import scan
-from workbench.recording import Recording
-from workbench.run import Run
-from workbench.settings import Settings
 
 Trial = dict[str, Any]
 """JSON values: a `row` of the tidy table, and a `trace`."""

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from workbench.core.step import EchoStep
 from workbench.echo.sector import LINES
-from workbench.step import EchoStep
 
 LEVEL = 0.9
 HISTORY = 6

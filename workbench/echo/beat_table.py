@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from workbench.core.errors import InputError
+from workbench.core.run import EchoRun
+from workbench.core.settings import MEASURES
 from workbench.echo.bands import LEVEL
 from workbench.echo.beats import Beat, find_beats
-from workbench.errors import InputError
-from workbench.run import EchoRun
-from workbench.settings import MEASURES
 
 
 class Value(NamedTuple):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from workbench.core.errors import InputError
+from workbench.core.points import parse_points
+from workbench.echo.recording import Recording
 from workbench.echo.sector import DEPTHS, LINES
-from workbench.errors import InputError
-from workbench.points import parse_points
-from workbench.recording import Recording
 
 
 def parse_calipers(text: str, recording: Recording) -> np.ndarray:

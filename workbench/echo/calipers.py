@@ -4,13 +4,13 @@ import numpy as np
 import torch
 from torch.nn.functional import conv2d, grid_sample
 
-from workbench.device import constant
+from workbench.core.device import constant
+from workbench.core.filters import blur_matrix, resize
 from workbench.echo.landmarks import Ruler, covariance
+from workbench.echo.networks.landmark_net import LandmarkNet, blood_and_muscle
+from workbench.echo.reading import Reading
+from workbench.echo.recording import Recording
 from workbench.echo.sector import DEPTHS, GRID, LINES
-from workbench.filters import blur_matrix, resize
-from workbench.models.landmark_net import LandmarkNet, blood_and_muscle
-from workbench.recording import Recording
-from workbench.task import Reading
 
 _CELL = (DEPTHS // GRID[0], LINES // GRID[1])
 # Sizes below are in cells, along the beam and across it.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from workbench.echo.recording import Recording
 from workbench.echo.resample import scan_converter
 from workbench.echo.sector import DEPTHS, LINES
-from workbench.recording import Recording
 
 _CANVAS_HEIGHT = 420
 

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import torch
 
-from workbench.acquisition import line_scores
+from workbench.core.measurement import line_scores
+from workbench.core.settings import Settings, is_import_path
+from workbench.echo.reading import Task, read_with_saliency
+from workbench.echo.samplers import Posterior
 from workbench.published.selection import pixel_entropy
-from workbench.samplers import Posterior
-from workbench.settings import Settings, is_import_path
-from workbench.task import Task, read_with_saliency
 
 _ENTROPY_SIGMA = 0.5
 """The paper's 1, for images in 0..1 rather than -1..1."""

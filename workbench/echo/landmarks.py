@@ -2,12 +2,12 @@
 
 import torch
 
+from workbench.core.filters import resize
+from workbench.echo.networks.landmark_net import LandmarkNet, cell_centres, centre_of_mass, heatmaps
 from workbench.echo.peak_guide import PeakGuide
+from workbench.echo.reading import Reading
+from workbench.echo.recording import Recording
 from workbench.echo.sector import GRID
-from workbench.filters import resize
-from workbench.models.landmark_net import LandmarkNet, cell_centres, centre_of_mass, heatmaps
-from workbench.recording import Recording
-from workbench.task import Reading
 
 _MIRROR_MEMORY = 0.9
 

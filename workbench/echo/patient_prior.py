@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch.nn.functional import cosine_similarity
 
-from workbench.acquisition import Measurement, measure, project
+from workbench.core.filters import blur_matrix, resize
+from workbench.core.measurement import Measurement, measure, project
+from workbench.echo.networks.line_prior import LinePrior
+from workbench.echo.samplers import FastSampler, Posterior
 from workbench.echo.sector import DEPTHS, GRID, LINES
-from workbench.filters import blur_matrix, resize
-from workbench.models.line_prior import LinePrior
-from workbench.samplers import FastSampler, Posterior
 
 CAPACITY = 200
 _FEWEST_FRAMES = 4

@@ -2,7 +2,7 @@
 
 import torch
 
-from workbench.models.landmark_net import HEATMAP_GRID, heatmaps
+from workbench.echo.networks.landmark_net import HEATMAP_GRID, heatmaps
 
 _JUMP_CHANCE = 0.01
 """How plausible a far peak stays, so that a wrong start can be given up."""

@@ -9,25 +9,24 @@ from typing import Any
 import numpy as np
 import torch
 
-from workbench.acquisition import grey_levels, measure
-from workbench.device import choose_device
+from workbench.core.device import choose_device
+from workbench.core.errors import InputError
+from workbench.core.measurement import grey_levels, measure
+from workbench.core.model_store import load_model, read_model
+from workbench.core.policies import Evidence
+from workbench.core.settings import MEASURES, Settings, is_import_path
+from workbench.core.step import Belief, EchoStep
 from workbench.echo import bands
 from workbench.echo.findings import Findings, find
+from workbench.echo.networks.line_prior import LinePrior
 from workbench.echo.patient_prior import PatientSampler
+from workbench.echo.recording import Recording
+from workbench.echo.samplers import FastSampler, Sampler
 from workbench.echo.tasks import make_task
 from workbench.echo.trust import BLANK, Judge
-from workbench.errors import InputError
-from workbench.models.line_prior import LinePrior
-from workbench.models.store import load_model, read_model
-from workbench.policies import Evidence
 from workbench.published.denoiser import ZeaUNet
 from workbench.published.dps import DpsSampler
 from workbench.published.names import is_published
-from workbench.recording import Recording
-from workbench.replay import Replayed
-from workbench.samplers import FastSampler, Sampler
-from workbench.settings import MEASURES, Settings, is_import_path
-from workbench.step import Belief, EchoStep
 
 
 def make_sampler(settings: Settings, device: torch.device) -> Sampler:
@@ -57,10 +56,8 @@ class EchoPerception:
         self._sampler = make_sampler(settings, device)
         # Two tasks, because one that follows its own readings would carry the full frame into the estimate.
         task, reference_task = (make_task(recording, settings, device) for _ in range(2))
-        work = partial(find, settings, task, reference_task)
+        self._find = partial(find, settings, task, reference_task)
         self._own_task, self._judge = is_import_path(settings.task), Judge(recording)
-        # Other people's models may talk to the host, which a replay would skip.
-        self._find = work if self._own_task or is_published(settings.task) else Replayed(work, device)
         self._recent: deque[EchoStep] = deque(maxlen=bands.HISTORY - 1)
         self._scores = np.ones((2, recording.line_count))
         self._opening = next((index for index, frame in enumerate(recording.frames) if frame.any()), 0)

@@ -6,18 +6,18 @@ from pathlib import Path
 import torch
 from torch.nn.functional import pad
 
-from workbench.acquisition import grey_levels
+from workbench.core.errors import InputError
+from workbench.core.measurement import grey_levels
+from workbench.core.model_store import file_hash, load_model, model_path
+from workbench.core.settings import MEASURES, Settings, is_import_path
+from workbench.core.user_code import imported
 from workbench.echo.caliper_points import parse_calipers
 from workbench.echo.calipers import CaliperTask
 from workbench.echo.landmarks import LandmarkTask
-from workbench.errors import InputError
-from workbench.models.landmark_net import LandmarkNet
-from workbench.models.store import load_model, model_hash
-from workbench.published.names import is_published
-from workbench.recording import Recording
-from workbench.settings import MEASURES, Settings, is_import_path
-from workbench.task import Reading, Task
-from workbench.user_code import imported
+from workbench.echo.networks.landmark_net import LandmarkNet
+from workbench.echo.reading import Reading, Task
+from workbench.echo.recording import Recording
+from workbench.published.names import is_published, weights_file
 
 
 class FunctionTask:
@@ -57,14 +57,18 @@ def task_model(settings: Settings) -> str | None:
 def model_hashes(settings: Settings) -> dict[str, str]:
     """SHA-256 of each model, by its role."""
     names = {"prior": settings.prior, "task": task_model(settings)}
-    return {role: model_hash(name) for role, name in names.items() if name}
+    return {
+        role: file_hash(weights_file(name) if is_published(name) else model_path(name))
+        for role, name in names.items()
+        if name
+    }
 
 
 def make_task(recording: Recording, settings: Settings, device: torch.device) -> Task:
     if (model := task_model(settings)) is None:
         return FunctionTask(settings.task)
     if is_published(model):
-        from workbench.published.lvh_task import make_lvh_task
+        from workbench.echo.lvh_task import make_lvh_task
 
         return make_lvh_task(model, recording, device)
     network = load_model(model, LandmarkNet, device)

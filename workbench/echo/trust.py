@@ -6,8 +6,8 @@ frame is never dropped because the two disagree, which would flatter the error.
 
 import numpy as np
 
-from workbench.recording import Recording
-from workbench.step import EchoStep
+from workbench.core.step import EchoStep
+from workbench.echo.recording import Recording
 
 BLANK = "the frame shows no scan"
 NOT_LONG_AXIS = "no parasternal long axis is in view"

@@ -9,13 +9,13 @@ import numpy as np
 from scipy.optimize import linprog
 
 from sample_data.echo import simulate
+from workbench.core.settings import MEASURES, Settings
+from workbench.core.step import EchoStep
 from workbench.echo import bands
 from workbench.echo.caliper_points import format_calipers
+from workbench.echo.recording import Recording
 from workbench.evaluation.labels import patient_of
 from workbench.evaluation.scoring import Row, steps_of
-from workbench.recording import Recording
-from workbench.settings import MEASURES, Settings
-from workbench.step import EchoStep
 
 _FIRST_SEED = 5000
 _BUDGETS = (1, 2, 3, 5, 5, 8, 1, 3, 16, 64, 200)

@@ -8,17 +8,17 @@ import numpy as np
 import torch
 
 from workbench import InputError, KSpace, Settings, read_kspace
+from workbench.core.loop import scan
 from workbench.evaluation.scoring import Row
 from workbench.export.files import new_file
 from workbench.export.saved_masks import load_masks
-from workbench.loop import scan
-from workbench.models.variational import reconstruct
-from workbench.mri.cines import noise_map
-from workbench.mri.comparison import compare, nrmse
 from workbench.mri.experiment import Experiment
-from workbench.mri.mask_model import MaskModel, flat
 from workbench.mri.mask_settings import MaskSettings
-from workbench.mri.patterns import Budget, densities, strides
+from workbench.mri.masks.cines import noise_map
+from workbench.mri.masks.comparison import compare, nrmse
+from workbench.mri.masks.model import MaskModel, flat
+from workbench.mri.masks.patterns import Budget, densities, strides
+from workbench.mri.networks.variational import reconstruct
 from workbench.training.masks import MaskLearner
 
 _TEST = ("SCD0000501", "bivme_patient1")

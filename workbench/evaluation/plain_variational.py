@@ -3,9 +3,9 @@
 import torch
 from torch.nn.functional import conv3d, pad
 
-from workbench.models.potentials import KNOT_SPAN
-from workbench.models.variational import Regulariser, VariationalNet
 from workbench.mri.fourier import to_images, to_spectrum
+from workbench.mri.networks.potentials import KNOT_SPAN
+from workbench.mri.networks.variational import Regulariser, VariationalNet
 
 
 def _convolve(images: torch.Tensor, kernels: torch.Tensor) -> torch.Tensor:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from workbench import InputError, Recording, Run, Settings, read, summarise
-from workbench.acquisition import grey_levels
-from workbench.api import complete
-from workbench.device import choose_device
+from workbench.api.scanning import complete
+from workbench.core.device import choose_device
+from workbench.core.measurement import grey_levels
 from workbench.echo.tasks import make_task
 from workbench.evaluation.labels import read_labels
 from workbench.evaluation.scoring import Row

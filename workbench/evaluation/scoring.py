@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from workbench.loop import scan
-from workbench.recording import Recording
-from workbench.settings import Settings
-from workbench.step import EchoStep
+from workbench.core.loop import scan
+from workbench.core.settings import Settings
+from workbench.core.step import EchoStep
+from workbench.echo.recording import Recording
 
 Row = dict[str, str | float | None]
 """One line of a printed table."""

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 
 from sample_data.echo import simulate
+from workbench.core.settings import Settings
+from workbench.core.trace import Trace
 from workbench.echo.landmarks import Ruler
 from workbench.evaluation.scoring import Row, absolute_errors, mean_of_known, steps_of
-from workbench.settings import Settings
-from workbench.trace import Trace
 
 
 def compare_policies(policies: Sequence[str], seeds: range, settings: Settings) -> Iterator[Row]:

@@ -8,9 +8,9 @@ from zipfile import ZipFile
 import numpy as np
 from numpy.lib.format import dtype_to_descr, write_array_header_1_0
 
+from workbench.core.run import Run
+from workbench.core.step import Belief
 from workbench.export.provenance import provenance
-from workbench.run import Run
-from workbench.step import Belief
 
 
 def write_arrays(run: Run, path: Path) -> None:

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
+from workbench.core.run import Run
 from workbench.export.arrays import write_arrays
 from workbench.export.files import new_file
 from workbench.export.tables import write_beats, write_trace
-from workbench.run import Run
 
 EXPORTS = {
     "figure": (".png", ".svg", ".pdf"),

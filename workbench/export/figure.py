@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from workbench.core.run import Run
+from workbench.core.trace import Trace
 from workbench.export.pictures import CALIPER_COLOUR, ESTIMATE_COLOUR, LINE_COLOUR, Pictures, pictures_of
 from workbench.export.provenance import caption, provenance
 from workbench.export.summary import headline, summarise
 from workbench.mri.kspace import KSpace
-from workbench.run import Run
-from workbench.trace import Trace
 
 
 def save_figure(figure: Figure, path: Path, description: str, dpi: int = 110) -> None:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.export.files import require_folder, staged, write_json
-from workbench.mri.comparison import Comparison
 from workbench.mri.mask_settings import TITLES, MaskSettings
+from workbench.mri.masks.comparison import Comparison
 
 _ENTRIES = ("reconstructions.npz", "comparison.png", "comparison.json")
 

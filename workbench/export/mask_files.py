@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.export.files import new_file, write_csv
 
 MASK_SUFFIXES = (".npy", ".mat", ".cfl", ".png", ".csv")

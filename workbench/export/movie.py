@@ -9,11 +9,11 @@ import numpy as np
 from matplotlib import colormaps
 from PIL import Image, ImageDraw, ImageFont
 
+from workbench.core.run import Run
+from workbench.echo.recording import UNTIMED_FPS
 from workbench.export.pictures import CALIPER_COLOUR, LINE_COLOUR, pictures_of, saliency_overlay
 from workbench.export.provenance import provenance
 from workbench.mri.kspace import KSpace
-from workbench.recording import UNTIMED_FPS
-from workbench.run import Run
 
 _LOWEST_PANE = 400
 _TEXT_HEIGHT = 28

@@ -5,12 +5,12 @@ from typing import Protocol
 import numpy as np
 from scipy.ndimage import map_coordinates
 
+from workbench.core.run import Run
+from workbench.core.step import Belief, Step
 from workbench.echo.fan import Fan
+from workbench.echo.recording import Recording
 from workbench.mri.kspace import KSpace, white_level
 from workbench.mri.region import parse_region
-from workbench.recording import Recording
-from workbench.run import Run
-from workbench.step import Belief, Step
 
 ESTIMATE_COLOUR, CALIPER_COLOUR, LINE_COLOUR = "#0072b2", "#56b4e9", "#e69f00"
 SERIES_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#999999")

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
+from workbench.core.run import Run
+from workbench.core.settings import LIVE_FIELDS, Settings
 from workbench.export.summary import exported_settings
-from workbench.run import Run
-from workbench.settings import LIVE_FIELDS, Settings
 
 
 def provenance(run: Run) -> str:

@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from workbench.core.run import EchoRun
 from workbench.echo.beat_table import QUANTITIES, BeatTable, beat_table
 from workbench.export.figure import draw_trace, save_figure, show_picture, time_axis
 from workbench.export.pictures import CALIPER_COLOUR, m_mode, pictures_of
 from workbench.export.provenance import caption, provenance
 from workbench.export.summary import headline, summarise
-from workbench.run import EchoRun
 
 _A4_INCHES = (8.27, 11.69)
 _MOST_BEATS = 6

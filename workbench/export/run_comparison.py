@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
+from workbench.core.run import Run
 from workbench.export.exports import EXPORTS, PRINT_DPI
 from workbench.export.files import new_file
 from workbench.export.pictures import SERIES_COLOURS
 from workbench.export.provenance import provenance
 from workbench.export.summary import summarise
-from workbench.run import Run
 
 
 def comparison_row(run: Run) -> dict[str, Any]:

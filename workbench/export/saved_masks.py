@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
+from workbench.core.model_store import read_model, save_model
 from workbench.export.files import require_folder, staged, write_json
 from workbench.export.mask_files import MASK_SUFFIXES, write_mask
 from workbench.export.saved_run import stored_index
-from workbench.models.store import SHIPPED, read_model, save_model
-from workbench.models.variational import VariationalNet
-from workbench.mri.mask_model import MaskModel, flat
 from workbench.mri.mask_settings import INDEX, TITLES, MaskSettings
+from workbench.mri.masks.model import SHIPPED_MASKS, MaskModel, flat
+from workbench.mri.networks.variational import VariationalNet
 
 FORMAT_VERSION = 1
-SHIPPED_MASKS = SHIPPED / "cine-masks"
 CHECKPOINT = "training.checkpoint"
 _ENTRIES = (
     *(f"{name}.safetensors" for name in (*TITLES, "shared")),

@@ -12,16 +12,16 @@ from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
+from workbench.core.errors import InputError
+from workbench.core.run import Beliefs, Run
+from workbench.core.settings import Settings
+from workbench.core.step import EchoStep, KSpaceStep
+from workbench.echo.recording import Recording
 from workbench.echo.sector import Sector
-from workbench.errors import InputError
 from workbench.export.files import no_working_space, require_folder, staged, write_json
 from workbench.export.summary import describe, exported_settings, summarise
 from workbench.export.tables import write_beats, write_trace
 from workbench.mri.kspace import KSpace
-from workbench.recording import Recording
-from workbench.run import Beliefs, Run
-from workbench.settings import Settings
-from workbench.step import EchoStep, KSpaceStep
 
 FORMAT_VERSION = 2
 SUMMARY = "summary.json"

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from workbench.core.run import EchoRun, KSpaceRun, Run
+from workbench.core.settings import Settings
+from workbench.core.trace import calibration_end
 from workbench.echo.beat_table import beat_table
 from workbench.echo.beats import heart_rate_bpm
+from workbench.echo.recording import Recording
 from workbench.echo.trust import BLANK
 from workbench.mri.kspace import KSpace
-from workbench.recording import Recording
-from workbench.run import EchoRun, KSpaceRun, Run
-from workbench.settings import Settings
-from workbench.trace import calibration_end
 
 _MOVED_WEIGHT = 0.15
 """Below this, a patient's earlier frames no longer predict the lines."""

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from workbench.core.run import EchoRun, Run
+from workbench.core.settings import MEASURES
 from workbench.echo.beat_table import QUANTITIES, beat_table
 from workbench.export.files import write_csv
 from workbench.export.provenance import provenance
 from workbench.export.summary import exported_settings
 from workbench.mri.kspace import KSpace
-from workbench.run import EchoRun, Run
-from workbench.settings import MEASURES
 
 
 def _values(run: Run, measure: str, name: str) -> dict[str, np.ndarray]:

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io.arrays.stored import Stored
 from workbench.io.clip import NO_SCALE, NO_TIMES, Clip, Layout
 from workbench.io.hints import Hints

@@ -5,15 +5,15 @@ from contextlib import suppress
 import numpy as np
 from PIL import Image
 
-from workbench.echo.footprint import NoSector
-from workbench.echo.overlays import Cleaner
+from workbench.core.errors import InputError
+from workbench.echo.recording import Recording
 from workbench.echo.resample import sector_mask
 from workbench.echo.sector import DEPTHS, LINES, Sector
-from workbench.errors import InputError
 from workbench.io.clip import Clip
 from workbench.io.limits import require_frames
+from workbench.io.screen.footprint import NoSector
+from workbench.io.screen.overlays import Cleaner
 from workbench.io.survey import Survey
-from workbench.recording import Recording
 
 # A user's sector may be this many times as deep or wide as the image, which bounds the resampling work.
 LARGEST_SECTOR = 3

@@ -9,7 +9,7 @@ import pydicom
 from PIL import Image
 from pydicom import Dataset
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io.clip import NO_TIMES, Clip
 from workbench.io.dicom_layout import layout_of
 from workbench.io.dicom_pixels import open_pixels, painter

@@ -2,7 +2,7 @@
 
 from pydicom import Dataset
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io.clip import NO_SCALE, Layout
 
 SPATIAL_2D = 1

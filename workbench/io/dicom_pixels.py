@@ -10,7 +10,7 @@ from pydicom.dataelem import RawDataElement
 from pydicom.encaps import encapsulate, generate_fragments, parse_basic_offsets
 from pydicom.pixels import apply_color_lut, as_pixel_options, get_decoder, iter_pixels
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 
 Samples = Callable[[Sequence[int]], Iterator[np.ndarray]]
 """Indices to frames of stored values, (rows, columns) or (rows, columns, 3), with no colour conversion."""

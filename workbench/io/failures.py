@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL.Image import DecompressionBombError
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io.limits import MAX_SIDE
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from PIL import Image
 from PIL.Image import DecompressionBombError
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io.failures import damage_reported
 from workbench.io.folders import entries_of, files_under
 

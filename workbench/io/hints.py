@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from workbench.errors import InputError
-from workbench.fields import check_limits, setting
+from workbench.core.errors import InputError
+from workbench.core.fields import check_limits, setting
 
 AXIS_NAMES = ("slice", "frame", "coil", "y", "x")
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from workbench.core.errors import InputError
+from workbench.echo.recording import Recording
 from workbench.echo.sector import Sector
-from workbench.errors import InputError
 from workbench.io.array_clip import clip_from_array
 from workbench.io.arrays import ARRAY_FORMATS, load_array
 from workbench.io.arrays.stored import Stored
@@ -22,7 +23,6 @@ from workbench.io.kspace.array import from_array, has_complex_values
 from workbench.io.kspace.raw import reconstruct
 from workbench.io.pictures import open_pictures
 from workbench.mri.kspace import KSpace
-from workbench.recording import Recording
 
 __all__ = ["Ambiguous", "Hints", "open_input", "opened", "read", "read_kspace", "read_screen"]
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import prod
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 
 MAX_FRAMES = 100_000
 MAX_SIDE = 8192

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io.clip import NO_SCALE, NO_TIMES, Clip, Layout
 from workbench.io.failures import damage_reported, named
 from workbench.io.formats import pictures_in

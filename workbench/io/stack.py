@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from PIL import Image
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io.clip import Frames, spread
 from workbench.io.limits import require_frames, require_sides
 

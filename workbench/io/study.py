@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io.arrays.numpy_files import is_cine
 from workbench.io.failures import named
 from workbench.io.formats import inputs_under

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from PIL import Image
 
-from workbench.echo.cards import CardDetector
-from workbench.echo.find_sector import find_sector
-from workbench.echo.footprint import NoSector, find_footprint
+from workbench.core.errors import InputError
 from workbench.echo.sector import Sector
-from workbench.errors import InputError
 from workbench.io.clip import Clip, spread
 from workbench.io.limits import require_frames
+from workbench.io.screen.cards import CardDetector
+from workbench.io.screen.find_sector import find_sector
+from workbench.io.screen.footprint import NoSector, find_footprint
 
 SURVEY_FRAMES = 20
 SMALLEST_SIDE = 32

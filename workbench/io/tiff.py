@@ -9,7 +9,7 @@ import numpy as np
 import tifffile
 from PIL import Image
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io.clip import NO_SCALE, NO_TIMES, Clip, Layout
 from workbench.io.failures import damage_reported
 from workbench.io.limits import require_sides

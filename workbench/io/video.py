@@ -12,7 +12,7 @@ import numpy as np
 from av.container import InputContainer
 from PIL import Image
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io.clip import Clip, Layout
 from workbench.io.limits import require_sides
 

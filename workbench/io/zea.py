@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from workbench.core.errors import InputError
 from workbench.echo.resample import scan_converter
 from workbench.echo.sector import Sector
-from workbench.errors import InputError
 from workbench.io.arrays.hdf5 import opened_hdf5
 from workbench.io.clip import NO_SCALE, NO_TIMES, Clip, Frames, Layout
 from workbench.io.convert import to_grid

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import torch
 
-from workbench.errors import InputError
-from workbench.mri.cines import Cines, join, noise_map, to_grid, with_noise, with_phase
-from workbench.mri.closed_form import WienerModel
+from workbench.core.errors import InputError
 from workbench.mri.fourier import keep
 from workbench.mri.kspace import KSpace
 from workbench.mri.mask_settings import MaskSettings
-from workbench.mri.patterns import Budget
+from workbench.mri.masks.cines import Cines, join, noise_map, to_grid, with_noise, with_phase
+from workbench.mri.masks.closed_form import WienerModel
+from workbench.mri.masks.patterns import Budget
 
 _WHOLE_LINE = 0.9
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workbench.errors import InputError
-from workbench.recording import mean_rate
+from workbench.core.errors import InputError
+from workbench.echo.recording import mean_rate
 
 
 def central(length: int, size: int) -> slice:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from workbench.fields import check_limits, setting
+from workbench.core.fields import check_limits, setting
 
 BASELINES = ("dense", "uniform", "random", "interleaved", "interleaved_vd")
 TITLES = {

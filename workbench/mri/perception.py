@@ -3,15 +3,15 @@
 import numpy as np
 import torch
 
-from workbench.device import complex_device
-from workbench.errors import InputError
+from workbench.core.device import complex_device
+from workbench.core.errors import InputError
+from workbench.core.policies import Evidence
+from workbench.core.settings import Settings
+from workbench.core.step import Belief, KSpaceStep
 from workbench.mri.fourier import keep, to_spectrum
 from workbench.mri.kspace import KSpace, white_level
 from workbench.mri.region import parse_region
 from workbench.mri.tracker import ALONG_ROWS, CineTracker
-from workbench.policies import Evidence
-from workbench.settings import Settings
-from workbench.step import Belief, KSpaceStep
 
 _ECHO_ONLY = ("sampler", "prior", "task", "online_prior")
 _BAND_REACH = 2.0

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from workbench.errors import InputError
-from workbench.points import parse_points
+from workbench.core.errors import InputError
+from workbench.core.points import parse_points
 
 
 def parse_region(text: str | None, shape: tuple[int, int]) -> np.ndarray:

@@ -8,7 +8,7 @@ differs from row to row of each band and is fitted to the lines as they arrive.
 import numpy as np
 import torch
 
-from workbench.filters import blur_matrix
+from workbench.core.filters import blur_matrix
 from workbench.mri.fourier import frequencies, to_images, to_spectrum
 
 ALONG_ROWS = (-2,)

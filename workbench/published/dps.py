@@ -12,14 +12,14 @@ from itertools import pairwise
 
 import torch
 
-from workbench.acquisition import Measurement
-from workbench.errors import InputError
-from workbench.filters import resize
+from workbench.core.errors import InputError
+from workbench.core.filters import resize
+from workbench.core.measurement import Measurement
+from workbench.core.stopping import stop_if_wanted
+from workbench.echo.samplers import Posterior
 from workbench.published.denoiser import ZeaUNet
 from workbench.published.frozen import FrozenUNet
 from workbench.published.threads import particle_threads
-from workbench.samplers import Posterior
-from workbench.stopping import stop_if_wanted
 
 NoisePredictor = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 """(x, n^2 for each particle) to eps."""

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import torch
 from torch import nn
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.published.deeplab import LvhNet, OriginalLvhNet, ZeaLvhNet
 from workbench.published.denoiser import ZeaUNet
 from workbench.published.dps import cosine_schedule

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 
 _KINDS = {
     "conv2d": (nn.Conv2d, ("weight", "bias")),

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 
 CONFIG, WEIGHTS = "config.json", "model.weights.h5"
 """The files of a zea preset."""

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from workbench.selection import best_unchosen
+from workbench.core.selection import best_unchosen
 
 TBIG_WINDOW = 5
 GIG_WINDOW = 7

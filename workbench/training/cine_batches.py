@@ -2,9 +2,9 @@
 
 import torch
 
-from workbench.mri.cines import join, smooth_phase, with_noise
 from workbench.mri.experiment import Experiment
 from workbench.mri.fourier import periodic_interpolation
+from workbench.mri.masks.cines import join, smooth_phase, with_noise
 
 _STRIP = 12
 """Lines leave the readout alone, so a narrow strip of columns is a whole example at a fraction of the cost.

@@ -12,11 +12,11 @@ import torch
 
 from sample_data.echo import simulate
 from sample_data.echo.probe import BEAMS, CM_PER_PIXEL
-from workbench.api import watched
-from workbench.datasets import list_clips, measurements_in
+from workbench.api.scanning import watched
+from workbench.core.filters import resize
 from workbench.echo.sector import DEPTHS
 from workbench.export.files import new_file
-from workbench.filters import resize
+from workbench.io.datasets import list_clips, measurements_in
 from workbench.training.own_clips import own_items
 from workbench.training.processes import first_goes_first
 from workbench.training.recipe import Recipe

@@ -2,9 +2,9 @@
 
 import torch
 
+from workbench.core.filters import resize
+from workbench.core.model_store import read_model
 from workbench.echo.sector import DEPTHS
-from workbench.filters import resize
-from workbench.models.store import read_model
 from workbench.published.denoiser import ZeaUNet
 from workbench.published.dps import cosine_schedule
 from workbench.training.corpus import CLIP_FRAMES, corpus_for

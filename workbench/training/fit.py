@@ -8,10 +8,9 @@ import torch
 from rich import print as show
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
+from workbench.core.model_store import save_model, write_checkpoint
 from workbench.export.files import new_file
-from workbench.models.store import save_model, write_checkpoint
-from workbench.replay import Replayed
 from workbench.training.muon import ConvMuon
 from workbench.training.processes import average_gradients, rank
 from workbench.training.recipe import Recipe
@@ -26,7 +25,7 @@ def _optimisers(network: torch.nn.Module, rate: float) -> tuple[torch.optim.Opti
     named = dict(network.named_parameters())
     hidden = [name for name in named if name.endswith(_HIDDEN) and "stem" not in name]
     rest = [parameter for name, parameter in named.items() if name not in hidden]
-    adam = torch.optim.AdamW(rest, rate, weight_decay=0.0, fused=True, capturable=True)
+    adam = torch.optim.AdamW(rest, rate, weight_decay=0.0, fused=True)
     return ConvMuon([named[name] for name in hidden], rate), adam
 
 
@@ -40,7 +39,7 @@ def _resume(checkpoint: Path, parts: list[torch.nn.Module | torch.optim.Optimize
 def fit(network: torch.nn.Module, losses: Callable[[], dict[str, torch.Tensor]], recipe: Recipe) -> None:
     """Minimise the sum of `losses()`, and write a running average of the weights to `recipe.out`.
 
-    `losses` runs with the network's device as the default, and must suit `Replayed`.
+    `losses` runs with the network's device as the default.
     """
     device = next(network.parameters()).device
     optimisers = _optimisers(network, recipe.learning_rate)
@@ -53,7 +52,7 @@ def fit(network: torch.nn.Module, losses: Callable[[], dict[str, torch.Tensor]],
     torch.manual_seed(recipe.seed + done + 1_000_003 * rank())
     names: list[str] = []
 
-    def descend(rate: torch.Tensor) -> tuple[torch.Tensor]:
+    def descend(rate: float) -> torch.Tensor:
         with device:
             terms = losses()
         names[:], values = terms, torch.stack(list(terms.values()))
@@ -64,14 +63,13 @@ def fit(network: torch.nn.Module, losses: Callable[[], dict[str, torch.Tensor]],
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = rate
             optimiser.step()
-        return (values.detach(),)
+        return values.detach()
 
-    take_step = descend if torch.distributed.is_initialized() else Replayed(descend, device)
     history: list[torch.Tensor] = []
     saved = started = time.monotonic()
     for step in range(done + 1, recipe.steps + 1):
         share = min(1.0, step / _WARM_UP_STEPS, 0.02 + (1 - step / recipe.steps) / 0.6)
-        history += take_step(torch.full((), recipe.learning_rate * share, device=device))
+        history.append(descend(recipe.learning_rate * share))
         last = step == recipe.steps
         if last or step % _AVERAGING_STEPS == 0:
             average.update_parameters(network)

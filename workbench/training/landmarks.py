@@ -6,18 +6,18 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from sample_data.echo.probe import BEAMS
-from workbench.echo.sector import DEPTHS, GRID, LINES
-from workbench.filters import resize
-from workbench.models.landmark_net import (
+from workbench.core.filters import resize
+from workbench.core.model_store import load_model, read_model
+from workbench.echo.networks.landmark_net import (
     LandmarkNet,
     LandmarkOutput,
     cell_centres,
     centre_of_mass,
     heatmaps,
 )
-from workbench.models.line_prior import LinePrior
-from workbench.models.store import load_model, read_model
-from workbench.samplers import diffuse
+from workbench.echo.networks.line_prior import LinePrior
+from workbench.echo.samplers import diffuse
+from workbench.echo.sector import DEPTHS, GRID, LINES
 from workbench.training.corpus import CLIP_FRAMES, STILL_FRAMES, Corpus, corpus_for, load_corpus
 from workbench.training.fit import fit
 from workbench.training.looks import Look, degrade

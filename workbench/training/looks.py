@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import torch
 
+from workbench.core.filters import blur_matrix, resize
 from workbench.echo.sector import GRID
-from workbench.filters import blur_matrix, resize
 from workbench.training.chance import chance, sometimes, uniform
 
 

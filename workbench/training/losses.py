@@ -4,9 +4,9 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from sample_data.echo.shapes import Tissue
-from workbench.device import constant
+from workbench.core.device import constant
+from workbench.echo.networks.landmark_net import centre_of_mass, heatmaps
 from workbench.echo.sector import Sector
-from workbench.models.landmark_net import centre_of_mass, heatmaps
 from workbench.training.scans import Batch
 
 _MERGED = {

@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Iterator
 from pathlib import Path
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.export.files import new_file
 from workbench.export.saved_masks import CHECKPOINT, check_mask_destination, save_masks
 from workbench.training.masks import MaskLearner

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import torch
 
-from workbench.mri.patterns import Budget, Pattern, densities, strides
+from workbench.mri.masks.patterns import Budget, Pattern, densities, strides
 
 Choice = TypeVar("Choice")
 Search = Generator[None, None, Choice]

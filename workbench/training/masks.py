@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 import torch
 
-from workbench.device import complex_device
-from workbench.models.store import SHIPPED, read_model, write_checkpoint
-from workbench.models.variational import PRESETS, VariationalNet
+from workbench.core.device import complex_device
+from workbench.core.model_store import read_model, write_checkpoint
 from workbench.mri.experiment import Experiment
 from workbench.mri.fourier import encoded_dims, to_images, to_spectrum
-from workbench.mri.mask_model import MaskModel
 from workbench.mri.mask_settings import BASELINES
-from workbench.mri.patterns import Pattern, strides
+from workbench.mri.masks.model import SHIPPED_MASKS, MaskModel
+from workbench.mri.masks.patterns import Pattern, strides
+from workbench.mri.networks.variational import PRESETS, VariationalNet
 from workbench.training.cine_batches import CineBatches
 from workbench.training.mask_tuning import Tuner, lowest
 
 SHARED = "shared"
-_SHIPPED_NETWORK = str(SHIPPED / "cine-masks" / "shared.safetensors")
+_SHIPPED_NETWORK = str(SHIPPED_MASKS / "shared.safetensors")
 _LEARNING_RATE = {"compact": 5e-3, "paper": 1e-3}
 _LOGIT_TRAVEL = 30.0
 """How far a logit can move in all: its learning rate is this over the number of steps."""

@@ -9,11 +9,11 @@ from rich.markup import escape
 
 from sample_data.echo.probe import BEAMS
 from sample_data.echo.simulator import TISSUE_GRID
-from workbench.datasets import Entry
+from workbench.core.errors import InputError
+from workbench.core.filters import resize
+from workbench.echo.recording import Recording
 from workbench.echo.sector import DEPTHS
-from workbench.errors import InputError
-from workbench.filters import resize
-from workbench.recording import Recording
+from workbench.io.datasets import Entry
 
 UNKNOWN_TISSUE = 255
 _USUAL_DEPTH_CM = 15.0

@@ -3,11 +3,11 @@
 import torch
 from torch.nn.functional import smooth_l1_loss
 
+from workbench.core.filters import resize
+from workbench.core.model_store import load_model, read_model
+from workbench.echo.networks.landmark_net import LandmarkNet
+from workbench.echo.networks.line_prior import LinePrior
 from workbench.echo.sector import DEPTHS, GRID, LINES
-from workbench.filters import resize
-from workbench.models.landmark_net import LandmarkNet
-from workbench.models.line_prior import LinePrior
-from workbench.models.store import load_model, read_model
 from workbench.training.corpus import CLIP_FRAMES, corpus_for
 from workbench.training.fit import fit
 from workbench.training.losses import agreement_loss, tissue_loss

@@ -8,7 +8,7 @@ from datetime import timedelta
 import torch
 from torch import distributed
 
-from workbench.device import choose_device
+from workbench.core.device import choose_device
 
 
 def rank() -> int:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from workbench.errors import InputError
-from workbench.fields import check_limits, setting
+from workbench.core.errors import InputError
+from workbench.core.fields import check_limits, setting
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import torch
 
-from workbench.device import constant
+from workbench.core.device import constant
+from workbench.echo.networks.line_memory import LineMemory
+from workbench.echo.networks.line_prior import Condition, LinePrior
 from workbench.echo.sector import DEPTHS, LINES
-from workbench.models.line_memory import LineMemory
-from workbench.models.line_prior import Condition, LinePrior
 from workbench.training.chance import chance, uniform
 from workbench.training.corpus import Corpus
 from workbench.training.looks import Look

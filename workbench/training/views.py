@@ -5,9 +5,9 @@ from typing import NamedTuple
 import torch
 from torch.nn.functional import grid_sample
 
-from workbench.device import constant
+from workbench.core.device import constant
+from workbench.core.filters import look_up, resize
 from workbench.echo.sector import DEPTHS, LINES
-from workbench.filters import look_up, resize
 from workbench.training.chance import chance, uniform
 
 

@@ -19,7 +19,7 @@ from tests.io.kspace.scans import (
     write_npy,
 )
 from tests.io.writers import cut
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io import Ambiguous, Hints, can_read, open_input, read_kspace
 from workbench.io.kspace.fourier import to_image, to_spectrum
 

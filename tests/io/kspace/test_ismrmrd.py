@@ -4,7 +4,7 @@ import pytest
 
 from tests.io.kspace.scans import coil_spectra, error, header, lines_of, phantom, readout, write_ismrmrd
 from tests.io.writers import cut
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io import open_input, read_kspace
 from workbench.io.kspace.fourier import to_spectrum
 

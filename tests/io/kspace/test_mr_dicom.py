@@ -5,7 +5,7 @@ import pytest
 from pydicom import Dataset
 
 from tests.io.writers import cut, write_dicom
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io import can_read, open_input, read
 
 IMAGES = np.random.default_rng(0).integers(0, 900, (2, 3, 12, 16), dtype=np.uint16)

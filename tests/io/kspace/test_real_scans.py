@@ -5,7 +5,7 @@ import pytest
 import scipy.io
 
 from tests.io.writers import cut
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io import open_input
 from workbench.io.kspace.fourier import to_spectrum
 

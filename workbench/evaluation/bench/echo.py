@@ -10,13 +10,13 @@ import numpy as np
 import torch
 
 from workbench import Run, export_run, load_run, read, save_run
-from workbench.api import complete
+from workbench.api.scanning import complete
+from workbench.core.loop import scan
+from workbench.core.model_store import read_model
 from workbench.evaluation.bench.features import EXPORTS, LOOP, WARM_UP_FRAMES, steady
 from workbench.evaluation.bench.timing import Bench
 from workbench.evaluation.scoring import Row
 from workbench.io.survey import SURVEY_FRAMES
-from workbench.loop import scan
-from workbench.models.store import read_model
 from workbench.published.denoiser import ZeaUNet
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from workbench import Recording, Settings
+from workbench.core.settings import POLICIES
 from workbench.echo.caliper_points import format_calipers
-from workbench.settings import POLICIES
 
 LOOP = "loop, a frame"
 WARM_UP_FRAMES = 3

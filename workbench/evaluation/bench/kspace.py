@@ -6,15 +6,15 @@ from itertools import islice
 
 import torch
 
+from workbench.core.loop import scan
 from workbench.evaluation.bench.features import LEARNING_STEPS, steady
 from workbench.evaluation.bench.timing import Bench
 from workbench.evaluation.plain_variational import plain_forward
 from workbench.evaluation.scoring import Row
 from workbench.export.saved_masks import load_masks
-from workbench.loop import scan
-from workbench.models.variational import PRESETS, VariationalNet, reconstruct
 from workbench.mri.experiment import Experiment
 from workbench.mri.mask_settings import MaskSettings
+from workbench.mri.networks.variational import PRESETS, VariationalNet, reconstruct
 from workbench.training.masks import MaskLearner
 
 

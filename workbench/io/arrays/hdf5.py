@@ -8,7 +8,7 @@ import h5py
 import hdf5plugin  # noqa: F401  (registers Blosc, which zea compresses with)
 import numpy as np
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io.arrays.stored import Stored, choose_variable
 from workbench.io.failures import damage_reported
 from workbench.io.limits import require_bytes

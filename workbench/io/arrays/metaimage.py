@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io.arrays.stored import Stored, declared_steps
 from workbench.io.failures import damage_reported
 from workbench.io.limits import require_bytes

@@ -8,7 +8,7 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 from numpy.lib import format as npy
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io.arrays.stored import Stored, choose_variable
 from workbench.io.failures import damage_reported
 from workbench.io.limits import require_bytes

@@ -5,7 +5,7 @@ from itertools import permutations
 
 import numpy as np
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io.arrays.stored import Stored
 from workbench.io.hints import AXIS_NAMES, Ambiguous, Hints
 from workbench.io.kspace import guess

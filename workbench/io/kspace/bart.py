@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io.arrays.stored import Stored
 from workbench.io.failures import damage_reported
 from workbench.io.formats import companion

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io.kspace.fourier import to_image
 from workbench.mri.kspace import central
 

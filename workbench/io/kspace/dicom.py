@@ -12,7 +12,7 @@ import numpy as np
 import pydicom
 from pydicom import Dataset
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io.failures import damage_reported
 from workbench.io.folders import files_under
 from workbench.io.formats import has_dicom_marker, is_dicom

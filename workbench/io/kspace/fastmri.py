@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io.arrays.hdf5 import opened_hdf5, values_of
 from workbench.io.kspace.encoding import parse_encoding
 from workbench.io.kspace.raw import Raw, nonzero_samples

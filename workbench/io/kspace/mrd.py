@@ -6,7 +6,7 @@ from pathlib import Path
 import ismrmrd
 import numpy as np
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io.arrays.hdf5 import ismrmrd_group, opened_hdf5
 from workbench.io.kspace.encoding import Encoding, parse_encoding
 from workbench.io.kspace.raw import Raw

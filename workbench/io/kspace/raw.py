@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io.kspace import coils, sense
 from workbench.io.kspace.fourier import power, to_image, to_spectrum
 from workbench.mri.kspace import KSpace, central

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io.kspace.fourier import power, to_image
 from workbench.io.kspace.raw import Raw
 from workbench.io.limits import require_bytes

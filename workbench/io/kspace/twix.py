@@ -8,7 +8,7 @@ from typing import Any
 
 import twixtools
 
-from workbench.errors import InputError
+from workbench.core.errors import InputError
 from workbench.io.failures import damage_reported
 from workbench.io.kspace.raw import Raw
 from workbench.io.kspace.readouts import Readout, refuse_trajectory, to_grid

@@ -1,0 +1,61 @@
+"""What needs an NVIDIA GPU: run with `pytest -m cuda`."""
+
+import numpy as np
+import pytest
+
+from workbench import Settings
+from workbench.core.loop import scan
+from workbench.core.model_store import read_model
+from workbench.echo.caliper_points import format_calipers
+from workbench.echo.networks.landmark_net import LandmarkNet
+from workbench.echo.networks.line_prior import LinePrior
+from workbench.training import corpus
+from workbench.training.landmarks import train_landmarks
+from workbench.training.prior import train_prior
+from workbench.training.recipe import Recipe
+
+
+def steps_of(clip, variant, **more):
+    changes = {
+        "landmarks": {},
+        "calipers": {"task": "calipers", "calipers": format_calipers(clip.landmarks[0], clip.recording)},
+        "three measures": {"task": "lvid,ivs,lvpw", "information": "entropy"},
+        "patient prior": {"calibration_frames": 4},
+        "live changes": {"changes": '{"4": {"samples": 3, "steps": 3, "lines": 9}}'},
+    }
+    return list(scan(clip.recording, Settings(**changes[variant], **more)))
+
+
+VARIANTS = ["landmarks", "calipers", "three measures", "patient prior", "live changes"]
+
+
+def trained(kind, folder, name, device):
+    recipe = Recipe(out=folder / name, corpus=folder, steps=6, clips=1, batch=2, learning_rate=0.02)
+    train, other = (train_prior, "plax-landmarks") if kind is LinePrior else (train_landmarks, "plax-prior")
+    train(recipe, torch.device(device), other)
+    return torch.nn.utils.parameters_to_vector(read_model(str(recipe.out), kind).parameters())
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("kind", [LandmarkNet, LinePrior])
+def test_training_runs_on_cuda(kind, tmp_path, monkeypatch):
+    monkeypatch.setattr(corpus, "_SHARD_FRAMES", 28)
+    assert trained(kind, tmp_path, "model", "cuda").isfinite().all()
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_cuda_matches_the_cpu(clip, variant):
+    """With lines that do not depend on rounding, since one other line changes every later frame."""
+    cpu, cuda = (steps_of(clip, variant, policy="equispaced", device=device) for device in ("cpu", "cuda"))
+    for (step, belief), (other, other_belief) in zip(cpu, cuda, strict=True):
+        for name in ("estimate", "reference"):
+            np.testing.assert_allclose(getattr(other, name), getattr(step, name), rtol=0.01)
+        assert np.abs(other_belief.mean - belief.mean).mean() < 0.5
+        assert np.abs(other_belief.saliency - belief.saliency).sum() < 0.2 * belief.saliency.sum(dtype=float)
+
+
+@pytest.mark.cuda
+def test_cuda_chooses_the_lines_that_the_cpu_does(clip):
+    cpu, cuda = (steps_of(clip, "landmarks", frames=12, device=device) for device in ("cpu", "cuda"))
+    np.testing.assert_array_equal([step.lines for step, _ in cuda], [step.lines for step, _ in cpu])

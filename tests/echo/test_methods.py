@@ -1,0 +1,152 @@
+"""The loop's other samplers, tasks, priors and budgets."""
+
+import shlex
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from workbench import InputError, Run, Settings, command_line, load_run, measure, save_run, summarise
+from workbench.echo.reading import Reading, read_with_saliency
+from workbench.echo.samplers import Posterior
+from workbench.export.summary import probe_moved_at
+
+OWN_CODE = """
+def brightness(images):
+    return images[:, :, 30:40].mean(dim=(1, 2)) - 1
+
+def leftmost(evidence, settings, rng):
+    return range(settings.lines)
+
+def too_few(evidence, settings, rng):
+    return [1, 1]
+
+def frozen(images):
+    return images.detach().mean(dim=(1, 2))
+"""
+
+
+@pytest.fixture
+def own(tmp_path):
+    (path := tmp_path / "Doe Jane" / "mine.py").parent.mkdir()
+    path.write_text(OWN_CODE)
+    return path
+
+
+def test_several_targets_add_to_the_diagonal_of_the_gram_matrix():
+    torch.manual_seed(0)
+    jacobian, posterior = torch.randn(3, 4, 5), Posterior(torch.rand(2, 4, 5), torch.rand(4, 5))
+
+    def task(images):
+        return Reading(torch.einsum("nyx,myx->nm", images, jacobian), *torch.zeros(4))
+
+    expected = posterior.variance * (jacobian[0] ** 2 + jacobian[2] ** 2)
+    torch.testing.assert_close(
+        read_with_saliency(task, posterior, Settings(task="lvpw,lvid").targets)[1], expected
+    )
+
+
+def test_an_own_task_draws_the_lines_and_claims_no_length(clip, own, tmp_path):
+    run = measure(clip.recording, task=f"{own}:brightness", frames=6, lines=1)
+    assert set(np.nonzero(run.lines[1:])[1]) <= set(range(30, 40))
+    assert run.trace().reference[5] == pytest.approx(
+        clip.recording.frames[5, :, 30:40].mean() / 255 - 1, abs=1e-5
+    )
+    assert (run.trace().low <= run.trace().estimate).all()
+    save_run(run, tmp_path / "run")
+    own.write_text("raise SystemExit")
+    summary = summarise(load_run(tmp_path / "run"))
+    assert (summary["unit"], summary["beat_average"], summary["settings"]["task"]) == (
+        "a.u.",
+        {},
+        "mine.py:brightness",
+    )
+
+
+def test_an_own_policy_chooses_the_lines(clip, own):
+    assert measure(clip.recording, policy=f"{own}:leftmost", frames=2).lines[:, :5].all()
+
+
+@pytest.mark.parametrize(
+    ("role", "name", "cause"),
+    [
+        ("policy", "too_few", "5 distinct lines"),
+        ("task", "frozen", "differentiable"),
+        ("task", "gone", "cannot be imported"),
+    ],
+)
+def test_faulty_own_code_is_named(clip, own, role, name, cause):
+    with pytest.raises(InputError, match=cause):
+        measure(clip.recording, frames=1, **{role: f"{own}:{name}"})
+
+
+def test_calibration_frames_are_counted_but_not_scored_and_lower_the_error(clip):
+    recording = replace(clip.recording, frames=np.tile(clip.recording.frames[:22], (2, 1, 1)), times_s=None)
+    plain, calibrated = (measure(recording, lines=1, calibration_frames=count) for count in (0, 22))
+    trace, other = calibrated.trace(), plain.trace()
+    assert summarise(calibrated)["transmits"] == 22 * 256 + 22
+    assert trace.mae == pytest.approx(
+        np.abs(trace.estimate - trace.reference)[22:][trace.reliable[22:]].mean()
+    )
+    assert trace.mae < 0.5 * np.abs(other.estimate - other.reference)[22:].mean()
+    assert probe_moved_at(calibrated) is None
+
+
+def test_a_moved_probe_sets_the_calibration_aside(clip):
+    frames = np.tile(clip.recording.frames[:22], (3, 1, 1))[:56]
+    frames[28:] = np.roll(frames[28:], (25, 30), (1, 2))
+    run = measure(replace(clip.recording, frames=frames, times_s=None), calibration_frames=22)
+    assert min(step.patient_weight for step in run.steps[23:28]) > 0.5
+    assert 28 <= probe_moved_at(run) <= 40
+    assert "probe moved" in summarise(run)["warnings"][-1]
+
+
+def test_the_online_prior_uses_acquired_lines_alone(clip):
+    before = measure(clip.recording, online_prior=True, frames=22)
+    frames = np.where(before.lines[:, None], clip.recording.frames[:22], 0)
+    after = measure(replace(clip.recording, frames=frames), online_prior=True)
+    assert max(step.patient_weight for step in before.steps) > 0
+    np.testing.assert_array_equal(after.trace().estimate, before.trace().estimate)
+
+
+def test_the_budget_follows_a_target_uncertainty(clip):
+    loose, tight = (
+        measure(clip.recording, lines=24, frames=16, target_uncertainty=target) for target in (15, 0.5)
+    )
+    assert set(tight.lines.sum(axis=1)) == {24}
+    assert loose.lines.sum(axis=1)[-5:].mean() < 6
+    summary = summarise(loose)
+    assert summary["bytes_per_second"] == pytest.approx(256 * 30 * loose.lines.sum() / 16)
+    assert summary["full_scan_bytes_per_second"] == pytest.approx(256 * 256 * 30)
+
+
+def test_live_changes_are_repeated_by_the_command_and_by_a_branch(linewise, clip, tmp_path):
+    run = Run(clip.recording, Settings(frames=5, seed=4))
+    list(
+        run.scan(lambda: Settings(lines=3, policy="random", force="9") if len(run.steps) > 1 else Settings())
+    )
+    save_run(run, tmp_path / "first")
+    words = shlex.split(command_line(run, str(tmp_path / "first")))
+    assert linewise(*words[1:], "--out", tmp_path / "again")[0] == 0
+    np.testing.assert_array_equal(load_run(tmp_path / "again").trace().estimate, run.trace().estimate)
+
+    branch = run.branch(3)
+    list(branch.scan(lambda: Settings(lines=8)))
+    np.testing.assert_array_equal(branch.lines[:3], run.lines[:3])
+    assert branch.lines.sum(axis=1).tolist() == [5, 5, 3, 8, 8]
+
+
+def test_a_zea_preset_runs_as_the_papers_method(real_data, clip):
+    prior = str(real_data / "zea" / "tiny_diffusion_preset")
+    with pytest.raises(InputError, match="needs the dps sampler"):
+        measure(clip.recording, prior=prior)
+    run = measure(clip.recording, preset="paper", prior=prior, policy="gig", samples=2, frames=2)
+    assert (run.settings.steps, run.band_name, run.lines.sum()) == (50, "1 SD of samples", 10)
+    assert run.steps[1].margin[0] > 0
+
+
+def test_the_paper_preset_measures_a_real_clip_with_the_shipped_prior(real_data):
+    trace = measure(real_data / "echo" / "plax" / "toshiba.dcm", preset="paper", frames=8).trace()
+    assert trace.reliable.mean() >= 0.75
+    assert trace.mae < 0.15 * np.nanmean(trace.reference)

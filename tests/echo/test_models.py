@@ -1,0 +1,80 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors.torch import save_file
+
+from workbench import InputError, Settings
+from workbench.core.measurement import measure
+from workbench.core.model_store import load_model, model_path, read_model, save_model
+from workbench.echo.caliper_points import format_calipers
+from workbench.echo.networks.landmark_net import LandmarkNet
+from workbench.echo.networks.line_memory import LineMemory
+from workbench.echo.networks.line_prior import LinePrior
+from workbench.echo.reading import read_with_saliency
+from workbench.echo.samplers import FastSampler
+from workbench.echo.tasks import make_task
+
+CPU = torch.device("cpu")
+
+
+@given(lines=st.sets(st.integers(0, 255), min_size=1, max_size=12))
+def test_memory_interpolates_linearly_between_acquired_lines(lines):
+    lines = sorted(lines)
+    row = np.random.default_rng(0).random(256, np.float32)
+    mask = torch.from_numpy(np.isin(np.arange(256), lines))
+    images, _ = (
+        LineMemory.empty(1, CPU)
+        .record(torch.from_numpy(row).expand(1, 256, 256), mask[None])
+        .interpolations()
+    )
+    expected = np.interp(np.arange(256), lines, row[lines]).reshape(64, 4).mean(axis=1)
+    np.testing.assert_allclose(images[0][0, 7], expected, atol=1e-5)
+
+
+def test_a_saved_and_fused_model_computes_what_was_trained(tmp_path):
+    trained = read_model("plax-landmarks", LandmarkNet).eval()
+    save_model(trained, tmp_path / "mine.safetensors")
+    images = torch.rand(2, 256, 256, generator=torch.Generator().manual_seed(0))
+    loaded = load_model(str(tmp_path / "mine.safetensors"), LandmarkNet, CPU)
+    torch.testing.assert_close(
+        loaded(images).heatmap_logits, trained(images).heatmap_logits, atol=1e-3, rtol=1e-3
+    )
+
+
+def test_unusable_model_files_are_refused_with_the_cause(tmp_path):
+    (tmp_path / "text").write_text("not a model")
+    save_file({"w": torch.zeros(1)}, tmp_path / "newer", {"linewise": json.dumps({"version": 99})})
+    for name, cause in [
+        (tmp_path / "absent", "neither a model file"),
+        (tmp_path / "text", "not a Linewise model"),
+        (tmp_path / "newer", "newer Linewise"),
+        ("plax-landmarks", "where a LinePrior is needed"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            load_model(str(name), LinePrior, CPU)
+
+
+def test_shipped_models_have_cards_and_fit_in_20_megabytes():
+    package = model_path("plax-prior").parents[2]
+    models = [path for path in package.glob("*/weights/*") if path.suffix != ".md"]
+    assert [path.with_suffix(".md").is_file() for path in models] == [True] * 4
+    assert sum(path.stat().st_size for path in package.glob("*/weights/**/*")) < 20e6
+
+
+@pytest.mark.parametrize("calipers", [False, True])
+def test_no_tensor_strays_from_the_chosen_device(clip, calipers):
+    """The meta device refuses any operation that mixes it with the CPU, as a GPU does."""
+    meta = torch.device("meta")
+    points = format_calipers(clip.landmarks[0], clip.recording) if calipers else None
+    task = make_task(clip.recording, Settings(task="calipers" if calipers else "lvid", calipers=points), meta)
+    sampler = FastSampler(load_model("plax-prior", LinePrior, meta), 0, meta)
+    for _ in range(2):
+        measurement = measure(
+            torch.empty(256, 256, device=meta), torch.empty(256, dtype=torch.bool, device=meta)
+        )
+        reading, saliency = read_with_saliency(task, sampler.sample(measurement, 3, 2))
+    assert {(part.device, part.dtype) for part in (*reading, saliency)} == {(meta, torch.float32)}

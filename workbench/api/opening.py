@@ -1,0 +1,53 @@
+"""Opening an input the way its user describes it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from workbench.core.errors import InputError
+from workbench.core.fields import setting
+from workbench.echo.recording import Recording
+from workbench.echo.sector import Sector
+from workbench.export.saved_run import is_saved_run, load_run
+from workbench.io import Hints, open_input
+from workbench.mri.kspace import KSpace
+
+
+@dataclass(frozen=True)
+class InputOptions(Hints):
+    cm_per_pixel: float | None = setting(None, "The height of a pixel in cm, in place of the file's scale.")
+    fps: float | None = setting(None, "The acquisition's frames a second, in place of the file's.")
+    sector: str | None = setting(
+        None,
+        "In place of the found sector, as `info` gives it: apex row, apex column, left and right angle in "
+        "radians, near and far radius, and the pixels' aspect, with commas.",
+    )
+
+
+def format_sector(sector: Sector) -> str:
+    return ",".join(f"{value:.9g}" for value in (*sector.apex, *sector.angles, *sector.radii, sector.aspect))
+
+
+def parse_sector(text: str) -> Sector:
+    try:
+        row, column, left, right, near, far, aspect = [float(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(f"sector must be seven numbers with commas, not {text!r}") from None
+    return Sector((row, column), (left, right), (near, far), aspect)
+
+
+def open_recording(path: Path, options: InputOptions, limit: int | None = None) -> Recording | KSpace:
+    """The first `limit` frames of a clip or a scan, or the recording inside a saved run."""
+    sector = parse_sector(options.sector) if options.sector else None
+    if not is_saved_run(path):
+        return calibrated(open_input(path, limit, options, sector), options)
+    if sector:
+        raise InputError(f"{path}: a saved run holds no pixels beyond its sector; open the clip itself")
+    return calibrated(load_run(path).recording, options)
+
+
+def calibrated(recording: Recording | KSpace, options: InputOptions) -> Recording | KSpace:
+    if isinstance(recording, Recording):
+        return recording.calibrated(options.cm_per_pixel, options.fps)
+    if options.cm_per_pixel is not None or options.fps is not None:
+        raise InputError("a scale or a frame rate can be given for echo alone")
+    return recording

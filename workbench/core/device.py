@@ -1,0 +1,32 @@
+"""Which processor runs the networks."""
+
+from functools import cache
+
+import torch
+
+from workbench.core.errors import InputError
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    """ "auto" takes CUDA, then MPS, then the CPU; any other name is torch's."""
+    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if name == "auto":
+        name = next(kind for kind, present in available.items() if present)
+    kind, _, index = name.partition(":")
+    count = torch.cuda.device_count() if kind == "cuda" else 1
+    if not available.get(kind) or index not in ("", *map(str, range(count))):
+        present = ", ".join(kind for kind, present in available.items() if present)
+        raise InputError(f"device {name!r} is not available; this machine has: {present}")
+    return torch.device(name)
+
+
+def complex_device(name: str = "auto") -> torch.device:
+    """For k-space. Apple's GPUs lack complex linear algebra, so the CPU stands in for them."""
+    device = choose_device(name)
+    return torch.device("cpu") if device.type == "mps" else device
+
+
+@cache
+def constant(values: tuple[float, ...], device: torch.device) -> torch.Tensor:
+    """Copied to the device once, since a copy inside a frame would make the host wait. Never modify it."""
+    return torch.tensor(values, device=device)

@@ -1,0 +1,1 @@
+"""Undersampling masks: patterns, the closed-form preview and their comparison."""
