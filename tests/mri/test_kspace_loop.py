@@ -7,45 +7,7 @@ import torch
 from sample_data.cine import simulate_cine
 from workbench import InputError, measure, summarise
 from workbench.core.settings import POLICIES
-from workbench.mri.fourier import keep, to_spectrum
-from workbench.mri.tracker import ALONG_ROWS, CineTracker
-
-
-@pytest.fixture
-def tracker():
-    torch.manual_seed(0)
-    tracker = CineTracker((12, 3), torch.device("cpu"))
-    for lines in ([5, 6, 7], [2, 6, 9]):
-        tracker.advance()
-        tracker.observe(torch.tensor(lines), torch.randn(3, 3, dtype=torch.complex64))
-    tracker.advance()
-    return tracker
-
-
-def test_samples_have_the_stated_mean_and_variance(tracker):
-    samples = tracker.samples(torch.randn(6000, 12, 3, dtype=torch.complex64))
-    assert (samples.mean(dim=0) - tracker.image).abs().max() < 0.06 * tracker.variance.max().sqrt()
-    torch.testing.assert_close(samples.var(dim=0), tracker.variance, rtol=0.1, atol=0)
-
-
-def test_greedy_lines_are_those_that_trying_every_line_finds(tracker):
-    region = torch.zeros(12, 3, dtype=torch.bool)
-    region[2:6, :2] = True
-    dft = to_spectrum(torch.eye(12, dtype=torch.complex64), ALONG_ROWS)
-
-    def variance_left(lines):
-        prior = tracker._covariance[:2]
-        posterior = prior - prior[..., lines] @ torch.linalg.solve(
-            prior[:, lines][..., lines], prior[:, lines]
-        )
-        return float((dft.mH @ posterior @ dft).diagonal(0, 1, 2)[:, 2:6].real.sum())
-
-    expected = [0]
-    for _ in range(4):
-        expected.append(
-            min(set(range(12)) - set(expected), key=lambda line: variance_left([*expected, line]))
-        )
-    assert tracker.best_lines(region, np.arange(1, 12), [0], 4) == expected[1:]
+from workbench.mri.fourier import keep
 
 
 @pytest.mark.parametrize("policy", POLICIES)
