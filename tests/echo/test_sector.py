@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from workbench.echo.sector import DEPTHS, LINES, Sector
+from workbench.echo.sector import DEPTHS, LINES, Sector, polar_geometry
 
 sectors = st.builds(
     Sector,
@@ -41,3 +41,14 @@ def test_linear_sector_is_a_rectangle_even_in_single_precision():
     depth, line = np.random.default_rng(0).uniform(0, 255, (2, 100))
     single = sector.to_plane(torch.tensor(depth).float(), torch.tensor(line).float(), torch)
     np.testing.assert_allclose(torch.stack(single), sector.to_plane(depth, line), atol=0.02)
+
+
+@pytest.mark.parametrize("angles", [(-0.7, 0.7), (-0.2, 0.9), (0.1, 0.6)])
+def test_polar_geometry_measures_true_lengths_in_a_picture_that_just_holds_the_sector(angles):
+    sector, shape, scale = polar_geometry(angles, (2, 14), depths=400)
+    assert scale == pytest.approx((0.03, 0.03))
+    corners = np.array(sector.to_pixels(255.5, np.array([-0.5, 255.5])))
+    assert np.hypot(*np.diff(corners)[:, 0]) * scale[0] == pytest.approx(28 * np.sin(np.ptp(angles) / 2))
+    places = np.array(sector.to_pixels(*np.mgrid[-0.5:256, -0.5:256])).reshape(2, -1)
+    assert places.min(axis=1) == pytest.approx((-0.5, -0.5))
+    assert places.max(axis=1) == pytest.approx(np.array(shape) - 1, abs=0.51)

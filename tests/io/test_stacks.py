@@ -94,7 +94,9 @@ def test_spacing_gives_scale_and_aspect(tmp_path, write):
 
 
 @settings(max_examples=10)
-@given(st.sampled_from([(0, 1), (0, 1.02), (0, 255), (0, 4095), (-60, 0)]), st.integers(0, 99))
+@given(
+    st.sampled_from([(0, 1), (0, 1.02), (0, 255), (0, 4095), (-1, 1), (-60, 0), (-80, 0)]), st.integers(0, 99)
+)
 def test_any_range_of_values_gives_the_same_greys(levels, seed):
     greys = np.random.default_rng(seed).integers(0, 256, (3, 40, 40))
     values = levels[0] + greys / 255 * (levels[1] - levels[0])
@@ -185,7 +187,7 @@ BAD_INPUTS = {
     ),
     "sizes": (lambda path: write_pictures(path, [FRAMES[0], FRAMES[1, 9:]]), "from 240 x 180 to 240 x 171"),
     "with_masks": (save_with_masks, r"frame0\.png and frame0_mask\.png: .*more than one series"),
-    "still.png": (lambda path: Image.fromarray(FRAMES[0]).save(path), "single picture"),
+    "cut.png": (lambda path: (Image.fromarray(FRAMES[0]).save(path), cut(path, 0.5)), "truncated"),
     "pickle.npy": (lambda path: save_array(path, np.array([{}])), "pickled"),
     "text.npy": (lambda path: save_array(path, np.full((40, 40), "a")), "not hold numbers"),
     "line.npy": (lambda path: save_array(path, np.arange(99)), "not that of an image"),

@@ -6,11 +6,15 @@ from itertools import product
 import numpy as np
 
 from workbench.core.errors import InputError
+from workbench.echo.resample import sector_mask
 from workbench.io.arrays.stored import Stored
 from workbench.io.clip import NO_SCALE, NO_TIMES, Clip, Layout
 from workbench.io.hints import Hints
 from workbench.io.stack import as_pictures
 from workbench.io.survey import SMALLEST_SIDE, sector_of
+
+# A rectangle of echoes that covers this much of a frame has no screen around it.
+FILLED_SHARE = 0.9
 
 
 def clip_from_array(stored: Stored, hints: Hints) -> Clip | None:
@@ -21,9 +25,12 @@ def clip_from_array(stored: Stored, hints: Hints) -> Clip | None:
     for is_turned, axes in product((False, True)[: 1 + stored.may_be_upside_down], _readings(stored, hints)):
         clip = _clip(_turned(stored, axes["y"]) if is_turned else stored, axes)
         if sector := sector_of(clip):
-            return replace(clip, layout=replace(clip.layout, sector=sector))
+            clip = replace(clip, layout=replace(clip.layout, sector=sector))
+            # A cut across time can look like a linear probe's rectangle, but not like a fan.
+            if not sector.is_linear:
+                return clip
         clips.append(clip)
-    return clips[0] if clips else None
+    return max(clips, key=lambda clip: clip.layout.sector is not None, default=None)
 
 
 def _turned(stored: Stored, row_axis: int) -> Stored:
@@ -34,7 +41,7 @@ def _turned(stored: Stored, row_axis: int) -> Stored:
 def _readings(stored: Stored, hints: Hints) -> list[dict[str, int]]:
     """The ways to name the axes, likeliest first."""
     shape = stored.values.shape
-    is_colour = len(shape) > 2 and shape[-1] in (3, 4) and (len(shape) > 3 or stored.values.dtype == np.uint8)
+    is_colour = len(shape) > 2 and shape[-1] in (3, 4)
     # A column-major file keeps its frames last, and three of them are not a colour picture.
     colour = (
         {"colour": len(shape) - 1} if is_colour and (len(shape) > 3 or not stored.is_column_major) else {}
@@ -62,7 +69,12 @@ def _readings(stored: Stored, hints: Hints) -> list[dict[str, int]]:
     rest = colour | dict(zip(["frame"], others, strict=False))
     # Writers of column-major formats disagree on whether rows or columns come first.
     orders = [(rows, columns), (columns, rows)][: 2 if stored.is_column_major else 1]
-    return [rest | {"y": y, "x": x} for y, x in orders]
+    readings = [rest | {"y": y, "x": x} for y, x in orders]
+    # A long clip's frames may outnumber its rows, and then pass for a side of the image.
+    is_free = stored.image_axes is None and not stored.is_column_major and stored.values.ndim == 3
+    if is_free and others == [2] and min(shape[1:3]) >= SMALLEST_SIDE:
+        readings.append(colour | {"frame": 0, "y": 1, "x": 2})
+    return readings
 
 
 def _clip(stored: Stored, axes: dict[str, int]) -> Clip:
@@ -75,3 +87,11 @@ def _clip(stored: Stored, axes: dict[str, int]) -> Clip:
         raise InputError("its pixel spacing is not that of an image")
     frames = as_pictures(len(values), lambda indices: (values[index] for index in indices))
     return Clip(len(values), frames, layout, times_s, stored.notes + ((NO_TIMES,) if times_s is None else ()))
+
+
+def may_be_polar(clip: Clip) -> bool:
+    """Frames of depths x lines look just like the image of a linear probe that fills the screen."""
+    sector = clip.layout.sector
+    if sector is None:
+        return True
+    return sector.is_linear and sector_mask(sector, next(clip.frames([0])).size[::-1]).mean() > FILLED_SHARE

@@ -14,11 +14,12 @@ from workbench.io.failures import damage_reported
 from workbench.io.folders import entries_of, files_under
 
 VIDEO_SUFFIXES = (".avi", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".webm", ".wmv")
-PICTURE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff")
+PICTURE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 SUFFIXES = {
     "dicom": (".dcm", ".dicom", ".ima"),
     "video": VIDEO_SUFFIXES,
     "tiff": (".tif", ".tiff"),
+    "picture": (".bmp", ".jpeg", ".jpg", ".png", ".webp"),
     "metaimage": (".mha", ".mhd"),
     "nifti": (".nii", ".nii.gz"),
     "numpy": (".npy", ".npz"),
@@ -58,10 +59,8 @@ def format_of(path: Path) -> str:
     name = _format_by_name(path)
     if name == "dicom":
         raise InputError("not a DICOM file: it lacks the DICM marker")
-    if name is None and path.suffix.lower() in PICTURE_SUFFIXES:
-        raise InputError("is a single picture; open a folder of numbered frames")
     if name is None:
-        raise InputError("not a DICOM file, a video, or a supported array or k-space format")
+        raise InputError("not a DICOM file, a video, a picture, or a supported array or k-space format")
     return name
 
 
@@ -73,7 +72,7 @@ def inputs_under(folder: Path) -> Iterator[Path]:
             if path.parent not in listed:
                 listed.add(path.parent)
                 yield path.parent
-        elif path.name.upper() != "DICOMDIR" and can_read(path):
+        elif path.name.upper() != "DICOMDIR" and can_read(path) and _format_by_name(path) != "picture":
             yield path
 
 

@@ -18,9 +18,15 @@ class Hints:
         None, "Whether an MRI array holds k-space or images.", choices=("kspace", "image")
     )
     variable: str | None = setting(None, "The array to read from a MAT, NPZ or HDF5 file.")
+    angles: str | None = setting(
+        None, "For echo frames of depths x lines: the sector's left and right edge in radians, with a comma."
+    )
+    depth_cm: str | None = setting(None, "With the angles: its near and far edge in cm, with a comma.")
 
     def __post_init__(self) -> None:
         check_limits(self)
+        if self.depth_cm is not None and self.angles is None:
+            raise InputError("depth_cm describes polar frames, so it needs their angles too")
         names = self.axis_names
         if names and not ({"y", "x"} <= set(names) <= set(AXIS_NAMES) and len(set(names)) == len(names)):
             raise InputError(

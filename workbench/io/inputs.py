@@ -4,15 +4,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from workbench.core.errors import InputError
 from workbench.echo.recording import Recording
 from workbench.echo.sector import Sector
-from workbench.io.array_clip import clip_from_array
+from workbench.io.array_clip import clip_from_array, may_be_polar
 from workbench.io.arrays import ARRAY_FORMATS, load_array
+from workbench.io.arrays.memory import load_memory
 from workbench.io.arrays.stored import Stored
 from workbench.io.clip import Clip
 from workbench.io.convert import to_recording
@@ -21,44 +24,73 @@ from workbench.io.formats import format_of
 from workbench.io.hints import NO_HINTS, Ambiguous, Hints
 from workbench.io.kspace.array import from_array, has_complex_values
 from workbench.io.kspace.raw import reconstruct
-from workbench.io.pictures import open_pictures
+from workbench.io.pictures import open_picture, open_pictures
+from workbench.io.polar import clip_from_polar_array, recording_from_polar_array
 from workbench.mri.kspace import KSpace
 
 __all__ = ["Ambiguous", "Hints", "open_input", "opened", "read", "read_kspace", "read_screen"]
 
-ECHO_FORMATS = ("dicom", "video", "tiff", "frames", "zea")
+ECHO_FORMATS = ("dicom", "video", "tiff", "picture", "frames", "zea")
 NOT_ECHO = "not ultrasound: it holds MRI, or an array that shows no sector"
 NOT_MRI = "holds ultrasound or plain pictures, not MRI"
+NO_FAN = "shows no fan; give the angles of polar frames (frames, depths, lines), or else the sector"
 
+PathOrArray = str | PathLike[str] | ArrayLike
 PendingScan = Callable[[int | None], KSpace]
 """Reconstructs this many frames: work that a caller who wants ultrasound is spared."""
 
 
 def open_input(
-    path: str | Path, limit: int | None = None, hints: Hints = NO_HINTS, sector: Sector | None = None
+    path: PathOrArray, limit: int | None = None, hints: Hints = NO_HINTS, sector: Sector | None = None
 ) -> Recording | KSpace:
     """The first `limit` frames of an ultrasound clip or an MRI scan. `sector` is as for `read`."""
-    path = Path(path)
-    with named(path):
+    with named(_name_of(path)):
         _require_limit(limit)
+        if hints.angles is not None and sector is None and not isinstance(path, str | PathLike):
+            return recording_from_polar_array(load_memory(path), hints, limit)
         source = _open(path, replace(hints, kind="echo") if sector else hints)
         return to_recording(source, limit, sector) if isinstance(source, Clip) else source(limit)
 
 
-def read(path: str | Path, limit: int | None = None, sector: Sector | None = None) -> Recording:
+def read(
+    path: PathOrArray,
+    limit: int | None = None,
+    sector: Sector | None = None,
+    *,
+    angles: tuple[float, float] | None = None,
+    depth_cm: tuple[float, float] | None = None,
+    fps: float | None = None,
+    cm_per_pixel: float | None = None,
+) -> Recording:
     """The first `limit` frames of an ultrasound clip; the sector is that of the whole clip.
 
+    `path` may be an array of screens, (frames, rows, columns) with or without a last axis of colour. With
+    `angles`, the sector's (left, right) edge in radians, it is (frames, depths, lines) and keeps that size;
+    `depth_cm`, the (near, far) edge, then gives the scale. A single frame needs no first axis.
+
     `sector`, in pixels of the file, replaces the found one. What it covers beyond the scan is black.
+    `fps` and `cm_per_pixel`, the height of a pixel, replace the file's own.
     """
-    with opened(Path(path), Hints(kind="echo") if sector else NO_HINTS) as clip:
+    hints = Hints(kind="echo" if sector else None, angles=_listed(angles), depth_cm=_listed(depth_cm))
+    if angles is not None:
+        recording = open_input(path, limit, hints, sector)
+        assert isinstance(recording, Recording)
+        return recording.calibrated(cm_per_pixel, fps)
+    with named(_name_of(path)):
         _require_limit(limit)
-        return to_recording(clip, limit, sector)
+        is_file = isinstance(path, str | PathLike)
+        clip = _open(path, hints if is_file else replace(hints, kind="echo"))
+        if not isinstance(clip, Clip):
+            raise InputError(NOT_ECHO)
+        if not (is_file or sector) and may_be_polar(clip):
+            raise InputError(NO_FAN)
+        return to_recording(clip, limit, sector).calibrated(cm_per_pixel, fps)
 
 
-def read_kspace(path: str | Path, hints: Hints = NO_HINTS) -> KSpace:
+def read_kspace(path: PathOrArray, hints: Hints = NO_HINTS) -> KSpace:
     """An MRI scan. An array is taken for one unless it shows an ultrasound sector."""
-    with named(Path(path)):
-        source = _open(Path(path), hints, may_ask_kind=False)
+    with named(_name_of(path)):
+        source = _open(path, hints, may_ask_kind=False)
         if isinstance(source, Clip):
             raise InputError(NOT_MRI)
         return source(None)
@@ -85,7 +117,19 @@ def _require_limit(limit: int | None) -> None:
         raise InputError(f"the frame limit must be at least 1, not {limit}")
 
 
-def _open(path: Path, hints: Hints, may_ask_kind: bool = True) -> Clip | PendingScan:
+def _name_of(path: PathOrArray) -> Path | str:
+    return Path(path) if isinstance(path, str | PathLike) else "the array"
+
+
+def _listed(numbers: tuple[float, float] | None) -> str | None:
+    """As `Hints` and the command line spell them."""
+    return None if numbers is None else ",".join(map(str, np.ravel(numbers).tolist()))
+
+
+def _open(path: PathOrArray, hints: Hints, may_ask_kind: bool = True) -> Clip | PendingScan:
+    if not isinstance(path, str | PathLike):
+        return _open_array(load_memory(path), hints, may_ask_kind)
+    path = Path(path)
     format_name = format_of(path)
     if format_name == "hdf5" and hints.variable is None:
         from workbench.io.arrays.hdf5 import layout_of
@@ -93,6 +137,8 @@ def _open(path: Path, hints: Hints, may_ask_kind: bool = True) -> Clip | Pending
         format_name = layout_of(path) or format_name
     if format_name in ARRAY_FORMATS:
         return _open_array(load_array(path, format_name, hints.variable), hints, may_ask_kind)
+    if hints.angles is not None:
+        raise InputError("angles can be given only for an array of polar frames")
     if format_name in ECHO_FORMATS:
         if hints.kind == "kspace":
             raise InputError(NOT_MRI)
@@ -103,6 +149,8 @@ def _open(path: Path, hints: Hints, may_ask_kind: bool = True) -> Clip | Pending
 
 
 def _open_array(stored: Stored, hints: Hints, may_ask_kind: bool) -> Clip | PendingScan:
+    if hints.angles is not None:
+        return clip_from_polar_array(stored, hints)
     scan = partial(from_array, stored, hints)
     says_mri = stored.is_mri or hints.domain or has_complex_values(stored)
     if hints.kind == "kspace" or (says_mri and hints.kind is None):
@@ -132,6 +180,8 @@ def _open_clip(path: Path, format_name: str) -> Clip:
         from workbench.io.tiff import open_tiff
 
         return open_tiff(path)
+    if format_name == "picture":
+        return open_picture(path)
     if format_name == "frames":
         return open_pictures(path)
     from workbench.io.video import open_video

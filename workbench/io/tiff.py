@@ -41,13 +41,15 @@ def _pages(path: Path, indices: Sequence[int]) -> Iterator[np.ndarray]:
     with damage_reported("TIFF"), tifffile.TiffFile(path) as file:
         first = file.pages.first
         is_plain = first.photometric in (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB)
-        if is_plain and first.compression in tifffile.TIFF.DECOMPRESSORS:
+        is_upright = first.tags.valueof("Orientation", 1) == 1
+        if is_plain and is_upright and first.compression in tifffile.TIFF.DECOMPRESSORS:
             for index in indices:
                 values = file.pages[index].asarray()
                 yield np.moveaxis(values, 0, -1) if first.axes.startswith("S") else values
             return
-    # Pillow applies palettes, and decodes LZW and JPEG without a further library.
-    with damage_reported("TIFF"), Image.open(path) as image:
+    # Pillow applies palettes and rotation, and decodes LZW and JPEG without a further library.
+    # Given a name, it would map the file, and scramble a page that is to be turned.
+    with damage_reported("TIFF"), path.open("rb") as stream, Image.open(stream) as image:
         for index in indices:
             image.seek(index)
             yield values_of(image)
