@@ -8,7 +8,7 @@ from workbench.core.errors import InputError
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    """ "auto" takes CUDA, then MPS, then the CPU; any other name is torch's."""
+    """By torch's name for it. The name "auto" takes CUDA, then MPS, then the CPU."""
     available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if name == "auto":
         name = next(kind for kind, present in available.items() if present)

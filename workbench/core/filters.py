@@ -8,17 +8,18 @@ from torch.nn.functional import grid_sample, interpolate
 from workbench.core.device import constant
 
 
-def blur_matrix(size: int, width: float | torch.Tensor) -> torch.Tensor:
-    """(size, size): a Gaussian blur of `width` cells whose rows sum to one."""
+def blur_matrix(size: int, sigma: float | torch.Tensor) -> torch.Tensor:
+    """(size, size): a Gaussian blur with a standard deviation of `sigma` cells, whose rows sum to one."""
     cells = torch.arange(size, dtype=torch.float32)
     # The clamp keeps subnormal numbers, which are slow, out of the products.
-    return torch.softmax((-0.5 * ((cells[:, None] - cells) / width) ** 2).clamp(min=-25), dim=1)
+    return torch.softmax((-0.5 * ((cells[:, None] - cells) / sigma) ** 2).clamp(min=-25), dim=1)
 
 
 @cache
 def _resize_matrix(old: int, new: int, mode: str, device: torch.device) -> torch.Tensor:
-    """(new, old)."""
-    return interpolate(torch.eye(old)[None, None], (new, old), mode=mode)[0, 0].to(device)
+    """(new, old). Made on the CPU whatever the default device: MPS pools only by whole factors."""
+    identity = torch.eye(old, device="cpu")
+    return interpolate(identity[None, None], (new, old), mode=mode)[0, 0].to(device)
 
 
 def resize(images: torch.Tensor, shape: tuple[int, int], mode: str = "bilinear") -> torch.Tensor:
