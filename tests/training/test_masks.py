@@ -54,7 +54,7 @@ def test_a_resumed_training_ends_exactly_as_an_unbroken_one(cine, tmp_path, turn
 
 def test_other_settings_do_not_replace_a_training_unasked(cine, tmp_path):
     list(learn_in(tmp_path, learner(cine)))
-    with pytest.raises(InputError, match="already holds other masks"):
+    with pytest.raises(InputError, match="already holds a set of masks"):
         next(learn_in(tmp_path, learner(cine, seed=1)))
     list(learn_in(tmp_path, learner(cine, seed=1), overwrite=True))
     assert load_masks(tmp_path).settings.seed == 1

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.core.errors import InputError
-from workbench.export.files import require_folder, staged, write_json
+from workbench.export.files import check_destination, staged, write_json
 from workbench.mri.mask_settings import TITLES, MaskSettings
 from workbench.mri.masks.comparison import Comparison
 
@@ -56,9 +55,7 @@ def write_comparison_figure(comparison: Comparison, settings: MaskSettings, path
 
 
 def check_comparison_destination(folder: Path, overwrite: bool = False) -> None:
-    require_folder(folder)
-    if not overwrite and (taken := [name for name in _ENTRIES if (folder / name).exists()]):
-        raise InputError(f"{folder}: already holds {taken[0]}; choose another folder, or pass --overwrite")
+    check_destination(folder, _ENTRIES, "the comparison", overwrite)
 
 
 def save_comparison(

@@ -9,7 +9,7 @@ import torch
 
 from workbench.core.errors import InputError
 from workbench.core.model_store import read_model, save_model
-from workbench.export.files import require_folder, staged, write_json
+from workbench.export.files import check_destination, staged, write_json
 from workbench.export.mask_files import MASK_SUFFIXES, write_mask
 from workbench.export.saved_run import stored_index
 from workbench.mri.mask_settings import INDEX, TITLES, MaskSettings
@@ -28,12 +28,7 @@ _ENTRIES = (
 
 def check_mask_destination(folder: Path, overwrite: bool = False) -> None:
     """Raise unless masks may be saved in `folder`. Only earlier masks' own files are ever replaced."""
-    require_folder(folder)
-    taken = [name for name in (*_ENTRIES, CHECKPOINT) if (folder / name).exists()]
-    if taken and not {INDEX, CHECKPOINT} & set(taken):
-        raise InputError(f"{folder}: already holds {taken[0]}, which is not part of saved masks")
-    if taken and not overwrite:
-        raise InputError(f"{folder}: already holds other masks; choose another folder, or pass --overwrite")
+    check_destination(folder, (*_ENTRIES, CHECKPOINT), "a set of masks", overwrite, (INDEX, CHECKPOINT))
 
 
 def save_masks(model: MaskModel, folder: str | Path, overwrite: bool = False) -> None:

@@ -26,7 +26,7 @@ def learn_in(folder: Path, learner: MaskLearner, overwrite: bool = False) -> Ite
     try:
         resumed = not overwrite and checkpoint.is_file() and learner.restore(checkpoint)
     except (RuntimeError, EOFError, KeyError, pickle.UnpicklingError) as error:
-        raise InputError(f"{checkpoint}: is damaged; pass --overwrite to start again") from error
+        raise InputError(f"{checkpoint}: is damaged; use `overwrite` to start again") from error
     check_mask_destination(folder, overwrite or resumed)
     saved = (learner.steps_done // _CHECKPOINT_STEPS, len(learner.model.networks))
     for _ in learner.learn():
