@@ -1,24 +1,44 @@
-"""The optimisation loop, with checkpoints that a rerun of the same command resumes from."""
+"""The optimisation loop, which a rerun of the same command resumes."""
 
 import time
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Sequence
 
 import torch
 from rich import print as show
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from workbench.core.errors import InputError
-from workbench.core.model_store import save_model, write_checkpoint
-from workbench.export.files import new_file
+from workbench.core.signals import deferred_interrupt
+from workbench.training.checkpoints import Checkpoint
 from workbench.training.muon import ConvMuon
-from workbench.training.processes import average_gradients, rank
+from workbench.training.processes import in_any_process, rank, sharing_gradients
 from workbench.training.recipe import Recipe
 
+Losses = Callable[[], dict[str, torch.Tensor]]
+
 _CHECKPOINT_SECONDS = 30
-_AVERAGING_STEPS = 10
+_AVERAGING_STEPS, _AVERAGING_DECAY = 10, 0.9
+"""Together, an average over about the last 100 steps."""
 _WARM_UP_STEPS = 60
+_DECAY_SHARE, _LAST_RATE_SHARE = 0.6, 0.02
+"""The rate falls in a straight line over the last part of the training, to a small part of its peak."""
+_LARGEST_GRADIENT = 5.0
+"""A norm, so that one odd batch cannot throw the weights far."""
+_SEEDS_APART = 1_000_003
+"""Between processes, so that none repeats the batches that another drew before a resumption."""
 _HIDDEN = ("conv.weight", "first.weight", "second.weight")
+
+
+class _Objective(torch.nn.Module):
+    """A whole step as one forward pass, which is what DistributedDataParallel has to see."""
+
+    def __init__(self, network: torch.nn.Module, losses: Losses) -> None:
+        super().__init__()
+        self.network, self._losses = network, losses
+
+    def forward(self) -> dict[str, torch.Tensor]:
+        with next(self.network.parameters()).device:
+            return self._losses()
 
 
 def _optimisers(network: torch.nn.Module, rate: float) -> tuple[torch.optim.Optimizer, torch.optim.Optimizer]:
@@ -29,58 +49,53 @@ def _optimisers(network: torch.nn.Module, rate: float) -> tuple[torch.optim.Opti
     return ConvMuon([named[name] for name in hidden], rate), adam
 
 
-def _resume(checkpoint: Path, parts: list[torch.nn.Module | torch.optim.Optimizer]) -> int:
-    done, states = torch.load(checkpoint, map_location="cpu", weights_only=True)
-    for part, state in zip(parts, states, strict=True):
-        part.load_state_dict(state)
-    return done
+def _rate(step: int, recipe: Recipe) -> float:
+    falling = _LAST_RATE_SHARE + (1 - step / recipe.steps) / _DECAY_SHARE
+    return recipe.learning_rate * min(1.0, step / _WARM_UP_STEPS, falling)
 
 
-def fit(network: torch.nn.Module, losses: Callable[[], dict[str, torch.Tensor]], recipe: Recipe) -> None:
+def fit(network: torch.nn.Module, losses: Losses, recipe: Recipe, frozen: Sequence[str | None] = ()) -> None:
     """Minimise the sum of `losses()`, and write a running average of the weights to `recipe.out`.
 
-    `losses` runs with the network's device as the default.
+    `losses` runs with the network's device as the default, and `frozen` names the other models that it uses.
+    Ctrl-C is raised once the step in hand is saved.
     """
-    device = next(network.parameters()).device
     optimisers = _optimisers(network, recipe.learning_rate)
-    average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.9), use_buffers=True)
-    parts: list[torch.nn.Module | torch.optim.Optimizer] = [network, average, *optimisers]
-    checkpoint = recipe.out.with_suffix(".checkpoint")
-    if recipe.out.exists() and not checkpoint.exists():
-        raise InputError(f"{recipe.out}: already exists, with no checkpoint to resume; choose another name")
-    done = _resume(checkpoint, parts) if checkpoint.exists() else 0
-    torch.manual_seed(recipe.seed + done + 1_000_003 * rank())
-    names: list[str] = []
-
-    def descend(rate: float) -> torch.Tensor:
-        with device:
-            terms = losses()
-        names[:], values = terms, torch.stack(list(terms.values()))
-        network.zero_grad()
-        values.sum().backward()
-        average_gradients(network)
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
-        for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = rate
-            optimiser.step()
-        return values.detach()
+    average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(_AVERAGING_DECAY), use_buffers=True)
+    checkpoint = Checkpoint(network, (average, *optimisers), recipe, frozen)
+    done = checkpoint.restore()
+    objective = sharing_gradients(_Objective(network, losses))
+    torch.manual_seed(recipe.seed + done + _SEEDS_APART * rank())
+    if done and not rank():
+        show(f"Resuming after step {done} of {recipe.steps}", flush=True)
+        # The model itself may have been deleted.
+        checkpoint.save(done, average.module)
 
     history: list[torch.Tensor] = []
     saved = started = time.monotonic()
-    for step in range(done + 1, recipe.steps + 1):
-        share = min(1.0, step / _WARM_UP_STEPS, 0.02 + (1 - step / recipe.steps) / 0.6)
-        history.append(descend(recipe.learning_rate * share))
-        last = step == recipe.steps
-        if last or step % _AVERAGING_STEPS == 0:
-            average.update_parameters(network)
-        if not last and time.monotonic() - saved < _CHECKPOINT_SECONDS:
-            continue
-        means, history, saved = torch.stack(history).mean(dim=0), [], time.monotonic()
-        if not all(weights.isfinite().all() for weights in network.parameters()):
-            raise InputError(f"training diverged before step {step}; lower --learning-rate")
-        if not rank():
-            report = "  ".join(f"{name} {mean:.4f}" for name, mean in zip(names, means, strict=True))
-            show(f"step {step}  {saved - started:.0f} s  {report}", flush=True)
-            with new_file(checkpoint, overwrite=True) as partial:
-                write_checkpoint((step, [part.state_dict() for part in parts]), partial)
-            save_model(average.module, recipe.out)
+    with deferred_interrupt() as interrupted:
+        for step in range(done + 1, recipe.steps + 1):
+            terms = objective()
+            values = torch.stack(list(terms.values()))
+            network.zero_grad()
+            values.sum().backward()
+            torch.nn.utils.clip_grad_norm_(network.parameters(), _LARGEST_GRADIENT)
+            for optimiser in optimisers:
+                optimiser.param_groups[0]["lr"] = _rate(step, recipe)
+                optimiser.step()
+            history.append(values.detach())
+
+            stopping = in_any_process(interrupted())
+            last = stopping or step == recipe.steps
+            if last or step % _AVERAGING_STEPS == 0:
+                average.update_parameters(network)
+            if last or time.monotonic() - saved >= _CHECKPOINT_SECONDS:
+                means, history, saved = torch.stack(history).mean(dim=0), [], time.monotonic()
+                if not all(weights.isfinite().all() for weights in network.parameters()):
+                    raise InputError(f"training diverged before step {step}; lower `learning_rate`")
+                if not rank():
+                    checkpoint.save(step, average.module)
+                    report = "  ".join(f"{name} {mean:.4f}" for name, mean in zip(terms, means, strict=True))
+                    show(f"step {step}  {saved - started:.0f} s  {report}", flush=True)
+            if stopping:
+                raise KeyboardInterrupt

@@ -1,10 +1,32 @@
-"""The optimiser of the hidden convolutions, where it needs far fewer steps than Adam."""
+"""The optimiser of the hidden convolutions, where it needs far fewer steps than Adam.
+
+Muon (Jordan et al. 2024, https://kellerjordan.github.io/posts/muon/) descends along U V^T, where U S V^T is a
+layer's momentum: the steepest step under the spectral norm.
+"""
 
 import torch
 
+_MOMENTUM = 0.92
+_WEIGHT_DECAY = 0.1
+_UPDATE_RMS = 0.2
+"""That of Adam's updates, so that both take one learning rate (Liu et al. 2025, arXiv:2502.16982)."""
+_ITERATIONS = 5
+_QUINTIC = (3.4445, -4.775, 2.0315)
+"""Jordan's coefficients, which bring singular values near 1 quickly rather than exactly."""
+
+
+def _orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
+    """About U V^T, by the Newton-Schulz iteration X <- a X + (b G + c G^2) X with G = X X^T."""
+    a, b, c = _QUINTIC
+    x = (matrix / (matrix.norm() + 1e-9)).to(torch.bfloat16 if matrix.is_cuda else matrix.dtype)
+    for _ in range(_ITERATIONS):
+        gram = x @ x.T
+        x = x.addmm(gram.addmm(gram, gram, beta=b, alpha=c), x, beta=a)
+    return x
+
 
 class ConvMuon(torch.optim.Optimizer):
-    """Momentum whose update is orthogonalised. torch's own takes only matrices, and is slow on a CPU."""
+    """A kernel is a matrix with a row for each output. torch's own takes none, and is slow on a CPU."""
 
     def __init__(self, kernels: list[torch.nn.Parameter], rate: float) -> None:
         super().__init__(kernels, {"lr": rate})
@@ -12,13 +34,9 @@ class ConvMuon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         rate = self.param_groups[0]["lr"]
-        for kernel in self.param_groups[0]["params"]:
+        for kernel in (kernel for kernel in self.param_groups[0]["params"] if kernel.grad is not None):
             momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
-            update = kernel.grad.lerp(momentum.lerp_(kernel.grad, 0.08), 0.92).flatten(1)
-            update = (update / (update.norm() + 1e-9)).to(torch.bfloat16 if kernel.is_cuda else kernel.dtype)
-            for _ in range(5):
-                gram = update @ update.T
-                update = update.addmm(gram.addmm(gram, gram, beta=-4.775, alpha=2.0315), update, beta=3.4445)
-            kernel.sub_(
-                rate * kernel.add(update.reshape(kernel.shape), alpha=2 * update.shape[1] ** 0.5), alpha=0.1
-            )
+            nesterov = kernel.grad.lerp(momentum.lerp_(kernel.grad, 1 - _MOMENTUM), _MOMENTUM)
+            update = _orthogonalised(nesterov.flatten(1))
+            kernel.mul_(1 - rate * _WEIGHT_DECAY)
+            kernel.sub_(update.reshape(kernel.shape), alpha=rate * _UPDATE_RMS * update.shape[1] ** 0.5)

@@ -7,12 +7,17 @@ from datetime import timedelta
 
 import torch
 from torch import distributed
+from torch.nn.parallel import DistributedDataParallel
 
 from workbench.core.device import choose_device
 
 
 def rank() -> int:
     return distributed.get_rank() if distributed.is_initialized() else 0
+
+
+def process_count() -> int:
+    return distributed.get_world_size() if distributed.is_initialized() else 1
 
 
 @contextmanager
@@ -26,7 +31,8 @@ def process_group(name: str) -> Iterator[torch.device]:
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(device)
     # The others wait while the first simulates the corpus, which takes longer than the default limit.
-    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=6))
+    backends = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+    distributed.init_process_group(backends, timeout=timedelta(hours=6))
     try:
         yield device
     finally:
@@ -43,14 +49,17 @@ def first_goes_first() -> Iterator[None]:
         distributed.barrier()
 
 
-def average_gradients(network: torch.nn.Module) -> None:
-    """A weight that one process did not use counts as zero there."""
+def in_any_process(flag: bool) -> bool:
+    """So that all leave a loop together, though a signal reaches each at another moment."""
     if not distributed.is_initialized():
-        return
-    weights = list(network.parameters())
-    flat = torch.cat(
-        [(each.grad if each.grad is not None else torch.zeros_like(each)).flatten() for each in weights]
-    )
-    distributed.all_reduce(flat)
-    for each, part in zip(weights, flat.split([each.numel() for each in weights]), strict=True):
-        each.grad = torch.empty_like(each).copy_(part.view(each.shape) / distributed.get_world_size())
+        return flag
+    distributed.all_reduce(count := torch.tensor([int(flag)], device="cpu"))
+    return bool(count)
+
+
+def sharing_gradients(module: torch.nn.Module) -> torch.nn.Module:
+    """`module`, with gradients that are averaged over the processes."""
+    if not distributed.is_initialized():
+        return module
+    # Which weights a step uses depends on its losses. Normalisation statistics stay each process's own.
+    return DistributedDataParallel(module, find_unused_parameters=True, forward_sync_buffers=False)
