@@ -6,6 +6,7 @@ from typing import Any
 from qtpy.QtCore import QEvent, QObject
 
 from napari_plugin.workbench_widget import Workbench
+from workbench.io.listing import common_input
 
 
 class DropFilter(QObject):
@@ -18,7 +19,7 @@ class DropFilter(QObject):
     def eventFilter(self, _watched: Any, event: Any) -> bool:
         if event.type() != QEvent.Type.Drop:
             return False
-        paths = [url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()]
+        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
         if paths:
-            self._workbench.open(Path(paths[0]))
+            self._workbench.open(common_input(paths) or paths[0])
         return bool(paths)

@@ -5,7 +5,7 @@ categories: ["Acquisition", "Measurement"]
 contributions:
   commands:
     - id: napari-linewise.get_reader
-      title: Open an ultrasound clip, k-space or a saved run
+      title: Open an ultrasound clip or picture, k-space or a saved run
       python_name: napari_plugin.readers:get_reader
     - id: napari-linewise.echo_sample
       title: Simulate a long-axis echo
@@ -18,11 +18,16 @@ contributions:
       python_name: napari_plugin.workbench_widget:Workbench
   readers:
     - command: napari-linewise.get_reader
+      # Every suffix that the readers know but TIFF, which is napari's own everyday format.
       filename_patterns:
-        ["*.dcm", "*.dicom", "*.avi", "*.gif", "*.m4v", "*.mkv", "*.mov", "*.mp4", "*.webm", "*.wmv",
-         "*.h5", "*.hdf5", "*.mrd", "*.cfl", "*.mat", "*.npz", "*.dat", "*.nii", "*.nii.gz", "*.mha", "*.mhd",
+        ["*.dcm", "*.dicom", "*.ima", "*.zip",
+         "*.avi", "*.gif", "*.m4v", "*.mkv", "*.mov", "*.mp4", "*.webm", "*.wmv",
+         "*.bmp", "*.jpeg", "*.jpg", "*.png", "*.webp",
+         "*.h5", "*.hdf5", "*.mrd", "*.cfl", "*.hdr", "*.dat",
+         "*.mat", "*.npy", "*.npz", "*.nii", "*.nii.gz", "*.mha", "*.mhd",
          # DICOM files often have no extension, or a number or a UID for a name.
-         "*[!.][!.][!.][!.][!.]", "*[0-9][0-9]", "*.[0-9]"]
+         "[!.]", "[!.][!.]", "[!.][!.][!.]", "[!.][!.][!.][!.]", "*[!.][!.][!.][!.][!.]",
+         "*[0-9][0-9]", "*.[0-9]"]
       accepts_directories: true
   sample_data:
     - command: napari-linewise.echo_sample

@@ -13,14 +13,21 @@ from sample_data.samples import CINE, ECHO
 from workbench import InputError
 from workbench.export.saved_run import is_saved_run
 from workbench.io import can_read
+from workbench.io.listing import cine_at, common_input
 
+Paths = str | Path | list[str]
 _NO_LAYER: list[tuple] = [(None,)]
 
 
-def get_reader(path: str | list[str]) -> Callable[[str], list[tuple]] | None:
-    if isinstance(path, str) and (is_saved_run(Path(path)) or can_read(path)):
-        return _read
-    return None
+def get_reader(paths: Paths) -> Callable[[Paths], list[tuple]] | None:
+    """Several files are taken only if they are the frames of one clip or scan."""
+    path = _input_of(paths)
+    return _read if path and (is_saved_run(path) or can_read(path) or cine_at(path)) else None
+
+
+def _input_of(paths: Paths) -> Path | None:
+    """napari gives a list for a stack, even of one file."""
+    return common_input([Path(path) for path in (paths if isinstance(paths, list) else [paths])])
 
 
 def _with_workbench(then: Callable[..., object]) -> None:
@@ -31,15 +38,17 @@ def _with_workbench(then: Callable[..., object]) -> None:
         )
 
 
-def _read(path: str) -> list[tuple]:
+def _read(paths: Paths) -> list[tuple]:
+    path = _input_of(paths)
+    assert path, "get_reader took these paths"
     try:
-        opened = open_or_ask(Path(path))
+        opened = open_or_ask(path)
     except InputError as error:
         report(error)
         return _NO_LAYER
     if isinstance(opened, Source):
         return _layers(opened)
-    _with_workbench(lambda workbench: workbench.open(Path(path)))
+    _with_workbench(lambda workbench: workbench.open(path))
     return _NO_LAYER
 
 

@@ -11,7 +11,7 @@ from workbench.export.pictures import Pictures, pictures_of
 from workbench.export.provenance import flags
 from workbench.export.saved_run import is_saved_run, load_pins
 from workbench.io import Ambiguous
-from workbench.io.study import StudyClip, clips_in
+from workbench.io.study import StudyClip, clips_in, is_study
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +75,6 @@ def open_or_ask(path: Path, options: InputOptions | None = None) -> Opened:
     except Ambiguous as doubt:
         return doubt
     except InputError:
-        if path.is_dir() and not is_saved_run(path) and (clips := clips_in(path)):
+        if is_study(path) and not is_saved_run(path) and (clips := clips_in(path)):
             return clips
         raise

@@ -26,7 +26,8 @@ class StudyDialog(QDialog):
             icon = QIcon(
                 QPixmap.fromImage(QImage(pixels, columns, rows, columns, QImage.Format.Format_Grayscale8))
             )
-            self.thumbnails.addItem(QListWidgetItem(icon, f"{clip.path.name}\n{clip.frames} frames"))
+            length = "a still" if clip.frames == 1 else f"{clip.frames} frames"
+            self.thumbnails.addItem(QListWidgetItem(icon, f"{clip.path.name}\n{length}"))
         self.thumbnails.itemClicked.connect(self._choose)
         self.thumbnails.itemActivated.connect(self._choose)
         layout = QVBoxLayout(self)

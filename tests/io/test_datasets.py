@@ -1,11 +1,13 @@
 from unicodedata import normalize
 
+import numpy as np
 import pytest
 
-from tests.io.writers import fan_clip, write_pictures
+from tests.io.writers import SECTOR, fan_clip, write_dicom, write_metaimage, write_pictures
 from workbench import InputError
-from workbench.io.datasets import list_clips
+from workbench.io.datasets import left_out, list_clips
 from workbench.io.tables import read_table
+from workbench.training.own_clips import own_items
 
 MEASUREMENTS = """,HashedFileName,Calc,CalcValue,Frame,X1,X2,Y1,Y2,split
 0,0XA,LVIDd,4.5,3,100,100,200,50,train
@@ -94,3 +96,73 @@ def test_labels_find_a_folder_of_frames_that_a_mac_has_named(tmp_path):
     )
     (entry,) = list_clips(tmp_path, labels=tmp_path / "labels.csv")
     assert (entry.read().frame_count, entry.labels[0].lvid(entry.read())) == (2, 50)
+
+
+HEADINGS = (
+    "clip,frame,septum_rv_row,septum_rv_column,septum_lv_row,septum_lv_column,"
+    "wall_lv_row,wall_lv_column,wall_outer_row,wall_outer_column\n"
+)
+CALIPERS = "70,130,80,127,120,115,130,112"
+
+
+@pytest.fixture(scope="module")
+def labelled_folder(tmp_path_factory):
+    folder, frames = tmp_path_factory.mktemp("clips"), fan_clip(count=5)
+    frames[0] = 0
+    write_dicom(folder / "a.dcm", frames)
+    write_pictures(folder / "stills", frames[1:3])
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("a.dcm,1,700,1300,800,1270,1200,1150,1300,1120", "septum_rv.*outside the picture of 180 rows"),
+        ("a.dcm,1,70,130,80,127,120,115,178,112", "wall_outer.*outside the sector"),
+        (f"a.dcm,5,{CALIPERS}", "frames are 0 to 4"),
+        (f"a.dcm,0,{CALIPERS}", "shows no scan"),
+        ("a.dcm,1,130,112,120,115,80,127,70,130", "in the order"),
+        ("a.dcm,1,80,127,70,130,120,115,130,112", "in the order"),
+        ("a.dcm,1,70,130,70,130,120,115,130,112", "in the order"),
+        (f"b.dcm,1,{CALIPERS}", "not a clip"),
+    ],
+)
+def test_a_label_that_cannot_be_right_stops_training_and_names_its_row(tmp_path, labelled_folder, row, cause):
+    (tmp_path / "labels.csv").write_text(f"{HEADINGS}./a.dcm,2,{CALIPERS}\n{row}")
+    with pytest.raises(InputError, match=f"labels.csv, line 3: .*{cause}"):
+        own_items(list_clips(labelled_folder, labels=tmp_path / "labels.csv"), 1, labelled=True)
+
+
+def test_a_labelled_picture_is_a_still_and_its_folder_no_clip(tmp_path, labelled_folder):
+    (tmp_path / "labels.csv").write_text(f"{HEADINGS}stills\\frame1.png,0,{CALIPERS}")
+    entries = list_clips(labelled_folder, labels=tmp_path / "labels.csv")
+    assert [entry.name for entry in entries] == ["a.dcm", "stills/frame1.png"]
+    (landmarks,) = own_items(entries, 1, labelled=True)["landmarks"][:, 0]
+    assert np.ravel(SECTOR.to_pixels(*landmarks.T), "F") == pytest.approx(
+        np.array(CALIPERS.split(","), int), abs=2
+    )
+
+
+def test_every_file_is_part_of_a_clip_or_is_named_with_a_cause(tmp_path):
+    frames = fan_clip(count=2)
+    write_metaimage(tmp_path / "a.mhd", frames)
+    write_pictures(write_pictures(tmp_path / "frames", frames) / "one", frames[:1])
+    write_dicom(tmp_path / "report", frames, Rows=None, PixelData=None, Modality="SR")
+    (tmp_path / "clip.mpg").write_text("video")
+    (tmp_path / "empty").touch()
+    (tmp_path / "link").symlink_to(tmp_path / "frames")
+    entries = list_clips(tmp_path)
+    assert [[file.name for file in entry.files] for entry in entries] == [
+        ["a.mhd", "a.raw"],
+        ["frame0.png", "frame1.png"],
+    ]
+    causes = {
+        "clip.mpg": "not a DICOM file, a video",
+        "empty": "is empty",
+        "frames/one/frame0.png": "single picture",
+        "link": "not followed",
+        "report": "no image",
+    }
+    rest = left_out(tmp_path, entries)
+    assert [item.name for item in rest] == list(causes)
+    assert all(causes[item.name] in item.cause for item in rest)

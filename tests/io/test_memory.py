@@ -9,7 +9,7 @@ from PIL import Image
 from tests.io.writers import SECTOR, SHAPE, beamed_clip, fan_clip, to_rgb, write_dicom
 from workbench import Hints, InputError, read, read_kspace
 from workbench.echo.sector import Sector
-from workbench.io import open_input
+from workbench.io import Ambiguous, open_input
 
 FRAMES = fan_clip(count=5)
 POLAR = np.random.default_rng(0).integers(0, 256, (3, 400, 128), dtype=np.uint8)
@@ -108,3 +108,10 @@ def test_kspace_may_be_an_array_too():
 def test_unusable_array_gets_its_cause(frames, keywords, cause):
     with pytest.raises(InputError, match=cause):
         read(frames, **keywords)
+
+
+def test_a_file_of_polar_frames_is_a_question(tmp_path):
+    np.save(tmp_path / "a.npy", beamed_clip(Sector.linear(-0.5, -0.5, SHAPE[0] - 0.5, SHAPE[1] - 0.5)))
+    with pytest.raises(Ambiguous, match="may hold polar frames"):
+        open_input(tmp_path / "a.npy")
+    assert open_input(tmp_path / "a.npy", hints=Hints(kind="echo")).sector.is_linear

@@ -105,7 +105,9 @@ def test_can_read(tmp_path):
     (tmp_path / "notes.txt").write_text("notes")
     (tmp_path / "clip.MP4").write_text("only the name is looked at")
     write_dicom(tmp_path / "IM_0001", NOISE)
-    names = ["IM_0001", "clip.MP4", "notes.txt", "missing.dcm", "."]
+    (tmp_path / "empty").mkdir()
+    assert can_read(tmp_path)
+    names = ["IM_0001", "clip.MP4", "notes.txt", "missing.dcm", "empty"]
     assert [can_read(tmp_path / name) for name in names] == [True, True, False, False, False]
 
 

@@ -146,10 +146,12 @@ def test_echo_file_is_not_kspace(tmp_path):
 def test_zea_polar_data_alone_in_decibels(tmp_path):
     ramp = np.broadcast_to(np.linspace(-60, 0, 256)[:, None], (2, 256, 256))
     path = save_zea(tmp_path / "a.hdf5", image=ramp)
-    recording = read(path)
+    with pytest.raises(Ambiguous, match="does not give their angles"):
+        read(path)
+    recording, screen = read(path, angles=(-0.6, 0.6)), read_screen(path, Hints(angles="-0.6,0.6"))
     np.testing.assert_array_equal(recording.frames[1, :, 9], np.arange(256))
-    assert read_screen(path).shape == (*recording.shape, 3)
-    assert read_screen(path)[200, 181, 0] == pytest.approx(200, abs=1)
+    assert screen.shape == (*recording.shape, 3)
+    assert screen[200, 144, 0] == pytest.approx(200, abs=1)
 
 
 def save_header(path, shape):
@@ -218,5 +220,7 @@ def test_real_zea_files_give_their_polar_frames(real_data, name):
     )
     assert recording.shape == truth["cartesian"].shape[1:]
     assert (*recording.sector.apex, *recording.sector.radii) == pytest.approx((0, 46, 0, 64), abs=1.5)
-    assert np.degrees(recording.sector.angles) == pytest.approx((-45, 45), abs=0.5)
+    # zea puts the centres of the outermost of its 48 lines at 45 degrees.
+    first, last = np.linspace(*recording.sector.angles, 2 * 48 + 1)[[1, -2]]
+    assert np.degrees([first, last]) == pytest.approx((-45, 45), abs=0.5)
     assert "synthetic" not in " ".join(recording.notes)

@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 from pydicom.encaps import encapsulate
+from pydicom.fileset import FileSet
 from scipy import ndimage
 
 from workbench.echo.resample import sector_mask
@@ -105,6 +106,23 @@ def write_dicom(path, frames, regions=(), jpeg=None, fragments=1, syntax=uid.Exp
         delattr(dataset, keyword)
     dataset.save_as(path, enforce_file_format=True)
     return path
+
+
+def write_disc(folder, clips):
+    """A file set with a file for each of the `clips`; returns its DICOMDIR."""
+    files = FileSet()
+    for number, frames in enumerate(clips, start=1):
+        tags = {
+            "PatientID": "0",
+            "StudyDate": "20200101",
+            "StudyTime": "120000",
+            "StudyID": "1",
+            "SeriesNumber": 1,
+        }
+        tags |= {"StudyInstanceUID": "1.2", "SeriesInstanceUID": "1.3", "SOPInstanceUID": f"1.4.{number}"}
+        files.add(write_dicom(folder / "clip.dcm", frames, InstanceNumber=number, **tags))
+    files.write(folder / "disc")
+    return folder / "disc" / "DICOMDIR"
 
 
 def _jpeg(frame, options):

@@ -22,7 +22,7 @@ from tests.io.writers import fan_clip, write_gif
 from tests.napari_plugin.conftest import MAIN, WAIT_MS, python
 from workbench import Settings, load_run, measure, save_run
 from workbench.core import loop
-from workbench.io import VIDEO_SUFFIXES
+from workbench.io import SUFFIXES
 from workbench.published import dps
 
 
@@ -32,7 +32,9 @@ def test_every_manifest_command_imports():
 
 
 @pytest.mark.parametrize(
-    "name", ["a.DCM", "IM000001", "1.2.840.7", *(f"a{suffix}" for suffix in VIDEO_SUFFIXES)]
+    "name",
+    ["a.DCM", "I1", "A001", "IM000001", "1.2.840.7", "DICOMDIR"]
+    + [f"a{suffix}" for kind in SUFFIXES if kind != "tiff" for suffix in SUFFIXES[kind]],
 )
 def test_the_manifest_claims_what_the_reader_reads(name):
     (reader,) = PluginManifest.from_distribution("napari-linewise").contributions.readers

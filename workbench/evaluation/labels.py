@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from workbench.io.datasets import Label, read_label_table
+from workbench.io.labels import Label, read_label_table
 
 _FOLDER = Path(__file__).with_name("labels")
 

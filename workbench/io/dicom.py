@@ -11,18 +11,16 @@ from pydicom import Dataset
 
 from workbench.core.errors import InputError
 from workbench.io.clip import NO_TIMES, Clip
+from workbench.io.dicom_files import may_be_ultrasound, read_dicom
 from workbench.io.dicom_layout import layout_of
 from workbench.io.dicom_pixels import open_pixels, painter
 from workbench.io.failures import damage_reported
 from workbench.io.limits import require_sides
 
-# Screen captures of a scanner are filed as "other" or "secondary capture".
-MODALITIES = ("US", "OT", "SC")
-
 
 def open_dicom(path: Path) -> Clip:
     with damage_reported("DICOM"):
-        dataset = pydicom.dcmread(path, defer_size="1 KB")
+        dataset = read_dicom(path, defer_size="1 KB")
         _require_ultrasound(dataset)
         require_sides(dataset.Rows, dataset.Columns)
         count, samples = open_pixels(path, dataset)
@@ -39,9 +37,8 @@ def open_dicom(path: Path) -> Clip:
 
 
 def _require_ultrasound(dataset: Dataset) -> None:
-    modality = dataset.get("Modality")
-    if modality and modality not in MODALITIES:
-        raise InputError(f"not ultrasound: its DICOM modality is {modality!r}")
+    if not may_be_ultrasound(dataset):
+        raise InputError(f"not ultrasound: its DICOM modality is {dataset.Modality!r}")
     if dataset.get("SOPClassUID") == pydicom.uid.EnhancedUSVolumeStorage:
         raise InputError("holds a 3D volume, not a 2D clip")
     if "PixelData" not in dataset:
@@ -56,14 +53,22 @@ def _timing(dataset: Dataset, count: int) -> tuple[np.ndarray | None, tuple[str,
     steps_ms = _numbers(dataset, "FrameTimeVector")[1:count]
     if len(steps_ms) == count - 1 and np.all(steps_ms > 0):
         return np.concatenate([[0.0], np.cumsum(steps_ms)]) / 1000, ()
+    return steady_times(dataset, np.arange(count))
+
+
+def steady_times(dataset: Dataset, indices: np.ndarray) -> tuple[np.ndarray | None, tuple[str, ...]]:
+    """The seconds of the frames with these indices at the header's constant rate, and notes."""
     frame_ms, rate = _numbers(dataset, "FrameTime"), _numbers(dataset, "CineRate")
     if len(frame_ms) == 1 and frame_ms[0] > 0:
-        return np.arange(count) * frame_ms[0] / 1000, ()
+        return indices * frame_ms[0] / 1000, ()
     if len(rate) == 1 and rate[0] > 0:
-        return np.arange(count) / rate[0], ("Frame times come from the cine rate, a whole number a second.",)
+        return indices / rate[0], ("Frame times come from the cine rate, a whole number a second.",)
     return None, (NO_TIMES,)
 
 
 def _numbers(dataset: Dataset, keyword: str) -> np.ndarray:
-    """An absent or empty element gives NaN, which fails every comparison."""
-    return np.array(dataset.get(keyword) or np.nan, dtype=float, ndmin=1)
+    """An absent, empty or garbled element gives NaN, which fails every comparison."""
+    try:
+        return np.array(dataset.get(keyword) or np.nan, dtype=float, ndmin=1)
+    except ValueError:
+        return np.array([np.nan])

@@ -8,7 +8,7 @@ from PIL import Image
 from pydicom import Dataset, uid
 from pydicom.dataelem import RawDataElement
 from pydicom.encaps import encapsulate, generate_fragments, parse_basic_offsets
-from pydicom.pixels import apply_color_lut, as_pixel_options, get_decoder, iter_pixels
+from pydicom.pixels import apply_color_lut, as_pixel_options, get_decoder
 
 from workbench.core.errors import InputError
 
@@ -17,6 +17,7 @@ Samples = Callable[[Sequence[int]], Iterator[np.ndarray]]
 
 # The first bytes of a JPEG or JPEG-LS stream, a JPEG 2000 stream and a JP2 file.
 FRAME_STARTS = (b"\xff\xd8\xff", b"\xff\x4f\xff\x51", b"\x00\x00\x00\x0cjP  ")
+UNDEFINED_LENGTH = 0xFFFFFFFF
 
 
 def open_pixels(path: Path, dataset: Dataset) -> tuple[int, Samples]:
@@ -68,8 +69,10 @@ def _compressed(path: Path, dataset: Dataset) -> tuple[int, Samples]:
 def _uncompressed(path: Path, dataset: Dataset) -> tuple[int, Samples]:
     element = dataset.get_item("PixelData", keep_deferred=True)
     assert isinstance(element, RawDataElement)
-    is_deflated = dataset.file_meta.TransferSyntaxUID.is_deflated
-    if not is_deflated and element.value_tell + element.length > path.stat().st_size:
+    syntax = dataset.file_meta.TransferSyntaxUID
+    if element.length == UNDEFINED_LENGTH:
+        raise InputError("its pixels are compressed, but the header that says how is missing")
+    if not syntax.is_deflated and element.value_tell + element.length > path.stat().st_size:
         raise InputError("the DICOM file is truncated")
     samples_per_pixel = 2 if dataset.PhotometricInterpretation == "YBR_FULL_422" else dataset.SamplesPerPixel
     count = element.length // (
@@ -79,9 +82,19 @@ def _uncompressed(path: Path, dataset: Dataset) -> tuple[int, Samples]:
         raise InputError(
             "holds more pixel data than its frames need, as a 3D or 4D export does; export a 2D clip"
         )
-    # Given a path, pydicom seeks to each frame; a deflated file can only be read whole.
-    source = dataset if is_deflated else path
-    return count, lambda indices: iter_pixels(source, indices=indices, raw=True, number_of_frames=count)
+    options = as_pixel_options(
+        dataset, number_of_frames=count, pixel_keyword="PixelData", pixel_vr=element.VR
+    )
+
+    def samples(indices: Sequence[int]) -> Iterator[np.ndarray]:
+        with path.open("rb") as file:
+            file.seek(element.value_tell)
+            # The decoder seeks to each frame of a stream; a deflated file can only be read whole.
+            source = dataset.PixelData if syntax.is_deflated else file
+            for index in indices:
+                yield get_decoder(syntax).as_array(source, index=index, raw=True, **options)[0]
+
+    return count, samples
 
 
 def painter(dataset: Dataset) -> Callable[[np.ndarray], Image.Image]:

@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+DEEPEST = 8
+"""How many levels of subfolders are searched; a disc's DICOMDIR may refer no deeper."""
+
 
 def natural_key(path: Path) -> list[int | str]:
     """Puts frame2 before frame10."""
@@ -16,7 +19,7 @@ def entries_of(folder: Path) -> list[Path]:
     return sorted((path for path in folder.iterdir() if not path.name.startswith(".")), key=natural_key)
 
 
-def files_under(folder: Path, depth: int = 8) -> Iterator[Path]:
+def files_under(folder: Path, depth: int = DEEPEST) -> Iterator[Path]:
     """A folder's own files, then those of subfolders down to `depth`. Links to folders are not followed."""
     entries = entries_of(folder)
     yield from filter(Path.is_file, entries)

@@ -1,8 +1,6 @@
 """Which format a path holds, from its name and first bytes."""
 
-from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -10,6 +8,7 @@ from PIL import Image
 from PIL.Image import DecompressionBombError
 
 from workbench.core.errors import InputError
+from workbench.io.dicom_files import is_dicom, is_index, read_header
 from workbench.io.failures import damage_reported
 from workbench.io.folders import entries_of, files_under
 
@@ -45,7 +44,8 @@ def can_read(path: str | Path) -> bool:
 
 
 def format_of(path: Path) -> str:
-    """A key of `SUFFIXES`; or "frames" for a folder of pictures, or "mr" for MR DICOM in a file or folder."""
+    """A key of `SUFFIXES`; "frames" for a folder of pictures; "mr" for MR DICOM in a file or folder; or
+    "study" for a folder of other DICOM files."""
     if not path.exists():
         raise InputError("no such file")
     if path.is_dir():
@@ -58,37 +58,10 @@ def format_of(path: Path) -> str:
         return "mr" if _is_mr(path) else "dicom"
     name = _format_by_name(path)
     if name == "dicom":
-        raise InputError("not a DICOM file: it lacks the DICM marker")
+        raise InputError("not a DICOM file: it has neither the DICM marker nor DICOM's first elements")
     if name is None:
         raise InputError("not a DICOM file, a video, a picture, or a supported array or k-space format")
     return name
-
-
-def inputs_under(folder: Path) -> Iterator[Path]:
-    """What `can_read` accepts, in natural order. A folder of frames stands for its pictures."""
-    holds_frames, listed = cache(_holds_frames), set()
-    for path in files_under(folder):
-        if path.suffix.lower() in PICTURE_SUFFIXES and holds_frames(path.parent):
-            if path.parent not in listed:
-                listed.add(path.parent)
-                yield path.parent
-        elif path.name.upper() != "DICOMDIR" and can_read(path) and _format_by_name(path) != "picture":
-            yield path
-
-
-def _holds_frames(folder: Path) -> bool:
-    with suppress(InputError, OSError):
-        return _format_of_folder(folder) == "frames"
-    return False
-
-
-def is_dicom(path: Path) -> bool:
-    with path.open("rb") as file:
-        return has_dicom_marker(file.read(132))
-
-
-def has_dicom_marker(start: bytes) -> bool:
-    return start[128:132] == b"DICM"
 
 
 def pictures_in(folder: Path) -> list[Path]:
@@ -110,19 +83,19 @@ def _format_by_name(path: Path) -> str | None:
 
 def _format_of_folder(folder: Path) -> str:
     files = islice(files_under(folder, SEARCH_DEPTH), SEARCH_FILES)
-    dicom = (path for path in files if path.name.upper() != "DICOMDIR" and is_dicom(path))
+    dicom = (path for path in files if not is_index(path) and is_dicom(path))
     # A series may begin with a report or a screen capture.
     first = list(islice(dicom, 5))
     if any(map(_is_mr, first)):
         return "mr"
     if first:
-        raise InputError("is a folder of DICOM files that are no MR series; open a clip inside it")
+        return "study"
     pictures = pictures_in(folder)
     # A picture for each video is a thumbnail, and numbered stacks are clips of their own.
     videos = sum(path.suffix.lower() in VIDEO_SUFFIXES for path in entries_of(folder))
     if len(pictures) > max(videos, 1) and not _is_stack(pictures[0]):
         return "frames"
-    raise InputError("is a folder with neither numbered frames nor an MR series; open a clip inside it")
+    raise InputError("is a folder with neither numbered frames nor DICOM files; open a clip inside it")
 
 
 def _is_stack(path: Path) -> bool:
@@ -132,9 +105,7 @@ def _is_stack(path: Path) -> bool:
 
 
 def _is_mr(path: Path) -> bool:
-    import pydicom
-
-    with damage_reported("DICOM"):
-        return (
-            pydicom.dcmread(path, stop_before_pixels=True, specific_tags=["Modality"]).get("Modality") == "MR"
-        )
+    """A damaged file is reported by the reader that opens it."""
+    with suppress(InputError), damage_reported("DICOM"):
+        return read_header(path).get("Modality") == "MR"
+    return False

@@ -19,18 +19,20 @@ from workbench.io.arrays.memory import load_memory
 from workbench.io.arrays.stored import Stored
 from workbench.io.clip import Clip
 from workbench.io.convert import to_recording
+from workbench.io.dicom_files import study_of
 from workbench.io.failures import named
 from workbench.io.formats import format_of
 from workbench.io.hints import NO_HINTS, Ambiguous, Hints
 from workbench.io.kspace.array import from_array, has_complex_values
 from workbench.io.kspace.raw import reconstruct
+from workbench.io.listing import cine_at
 from workbench.io.pictures import open_picture, open_pictures
-from workbench.io.polar import clip_from_polar_array, recording_from_polar_array
+from workbench.io.polar import USUAL_ANGLES, clip_from_polar_array, recording_from_polar_array
 from workbench.mri.kspace import KSpace
 
 __all__ = ["Ambiguous", "Hints", "open_input", "opened", "read", "read_kspace", "read_screen"]
 
-ECHO_FORMATS = ("dicom", "video", "tiff", "picture", "frames", "zea")
+ECHO_FORMATS = ("dicom", "series", "video", "tiff", "picture", "frames", "zea")
 NOT_ECHO = "not ultrasound: it holds MRI, or an array that shows no sector"
 NOT_MRI = "holds ultrasound or plain pictures, not MRI"
 NO_FAN = "shows no fan; give the angles of polar frames (frames, depths, lines), or else the sector"
@@ -129,20 +131,28 @@ def _listed(numbers: tuple[float, float] | None) -> str | None:
 def _open(path: PathOrArray, hints: Hints, may_ask_kind: bool = True) -> Clip | PendingScan:
     if not isinstance(path, str | PathLike):
         return _open_array(load_memory(path), hints, may_ask_kind)
-    path = Path(path)
-    format_name = format_of(path)
+    path = study_of(Path(path))
+    format_name = format_of(path) if path.exists() or cine_at(path) is None else "series"
+    if format_name == "study" or (format_name == "dicom" and hints.kind == "kspace"):
+        from workbench.io.dicom_study import captures_hold_mri, only_clip_in
+
+        if captures_hold_mri(path, hints, may_ask_kind):
+            format_name = "mr"
+        elif format_name == "study":
+            path = only_clip_in(path)
+            format_name = "series" if cine_at(path) else format_of(path)
     if format_name == "hdf5" and hints.variable is None:
         from workbench.io.arrays.hdf5 import layout_of
 
         format_name = layout_of(path) or format_name
     if format_name in ARRAY_FORMATS:
         return _open_array(load_array(path, format_name, hints.variable), hints, may_ask_kind)
-    if hints.angles is not None:
+    if hints.angles is not None and format_name != "zea":
         raise InputError("angles can be given only for an array of polar frames")
     if format_name in ECHO_FORMATS:
         if hints.kind == "kspace":
             raise InputError(NOT_MRI)
-        return _open_clip(path, format_name)
+        return _open_clip(path, format_name, hints)
     if hints.kind == "echo":
         raise InputError(NOT_ECHO)
     return partial(_read_scan, path, format_name, hints)
@@ -156,6 +166,10 @@ def _open_array(stored: Stored, hints: Hints, may_ask_kind: bool) -> Clip | Pend
     if hints.kind == "kspace" or (says_mri and hints.kind is None):
         return scan
     clip = clip_from_array(stored, hints)
+    if clip and clip.layout.sector and hints.kind is None and may_ask_kind and may_be_polar(clip):
+        raise Ambiguous.asking(
+            "may hold polar frames; set `kind` to echo if a linear probe made them", "angles", USUAL_ANGLES
+        )
     if clip and (clip.layout.sector or hints.kind == "echo"):
         return clip
     if hints.kind == "echo":
@@ -167,15 +181,19 @@ def _open_array(stored: Stored, hints: Hints, may_ask_kind: bool) -> Clip | Pend
     return scan
 
 
-def _open_clip(path: Path, format_name: str) -> Clip:
+def _open_clip(path: Path, format_name: str, hints: Hints) -> Clip:
     if format_name == "dicom":
         from workbench.io.dicom import open_dicom
 
         return open_dicom(path)
+    if format_name == "series" and (cine := cine_at(path)):
+        from workbench.io.dicom_series import open_cine
+
+        return open_cine(cine)
     if format_name == "zea":
         from workbench.io.zea import open_zea
 
-        return open_zea(path)
+        return open_zea(path, hints)
     if format_name == "tiff":
         from workbench.io.tiff import open_tiff
 

@@ -15,6 +15,9 @@ from workbench.io.convert import to_grid
 from workbench.io.hints import Hints
 from workbench.io.stack import as_pictures
 
+USUAL_ANGLES = ("-0.785,0.785", "-0.654,0.654", "-0.524,0.524")
+"""Openings of 90, 75 and 60 degrees, offered to a user whose file gives none."""
+
 
 def hinted_geometry(hints: Hints, depths: int) -> PolarGeometry:
     """That of `hints.angles` and `hints.depth_cm`, for lines of `depths` samples."""

@@ -10,9 +10,11 @@ from scipy import ndimage
 
 from workbench.core.errors import InputError
 from workbench.io.arrays.numpy_files import is_cine
+from workbench.io.dicom_files import is_index, study_of
 from workbench.io.failures import named
-from workbench.io.formats import inputs_under
+from workbench.io.formats import pictures_in
 from workbench.io.inputs import opened
+from workbench.io.listing import inputs_under
 from workbench.io.survey import Survey
 
 THUMBNAIL_SIDE = 128
@@ -27,16 +29,26 @@ class StudyClip:
     frames: int
 
 
+def is_study(path: Path) -> bool:
+    """Whether `clips_in` can list this path."""
+    return path.is_dir() or is_index(path)
+
+
 def clips_in(folder: str | Path) -> list[StudyClip]:
-    """Subfolders included, in natural order. MRI, strips, damaged files and other files are left out."""
+    """Subfolders included, in natural order. MRI, strips, damaged files and other files are left out.
+
+    A DICOMDIR stands for its folder.
+    """
     with named(folder):
-        candidates = list(inputs_under(Path(folder)))
-    clips = []
-    for path in candidates:
-        with suppress(InputError, OSError):
-            if not (path.suffix.lower() == ".npz" and is_cine(path)):
-                clips.append(_preview(path))
-    return clips
+        candidates = list(inputs_under(study_of(Path(folder))))
+    return [clip for path in candidates for clip in _previews(path)]
+
+
+def _previews(path: Path) -> list[StudyClip]:
+    with suppress(InputError, OSError):
+        return [] if path.suffix.lower() == ".npz" and is_cine(path) else [_preview(path)]
+    # Numbered pictures that make no clip may be stills.
+    return [clip for picture in pictures_in(path) for clip in _previews(picture)] if path.is_dir() else []
 
 
 def _preview(path: Path) -> StudyClip:

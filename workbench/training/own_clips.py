@@ -34,18 +34,7 @@ def _item(recording: Recording, frames: Sequence[int], landmarks: np.ndarray) ->
 
 
 def _stills(entry: Entry, recording: Recording, frames: int) -> list[dict[str, np.ndarray]]:
-    if late := [label.frame for label in entry.labels if label.frame >= recording.frame_count]:
-        raise InputError(
-            f"{entry.path}: is labelled on frame {late[0]}, but has {recording.frame_count} frames"
-        )
-    return [
-        _item(
-            recording,
-            [label.frame] * frames,
-            np.stack(recording.sector.from_pixels(*label.points.T), axis=-1),
-        )
-        for label in entry.labels
-    ]
+    return [_item(recording, [label.frame] * frames, label.on_grid(recording)) for label in entry.labels]
 
 
 def _stretches(recording: Recording, frames: int) -> list[dict[str, np.ndarray]]:
@@ -60,10 +49,14 @@ def own_items(entries: Sequence[Entry], frames: int, labelled: bool) -> dict[str
     """The fields of a `Corpus`: each labelled frame, or else every stretch of `frames` frames."""
     items = []
     for entry in (entry for entry in entries if entry.labels or entry.problem or not labelled):
+        recording = None
         try:
             recording = entry.read()
             items += _stills(entry, recording, frames) if labelled else _stretches(recording, frames)
         except InputError as error:
+            # The clip was read, so the fault is in a row of the user's table, which they can mend.
+            if recording is not None and not entry.is_from_echonet:
+                raise
             show(escape(f"Skipped {error}"))
     if not items:
         raise InputError("there are no usable " + ("labelled frames; give --labels" if labelled else "clips"))

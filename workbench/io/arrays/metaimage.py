@@ -42,6 +42,13 @@ def load_metaimage(path: Path) -> Stored:
     return Stored(values, image_axes=(1, 0), is_column_major=True, step_mm=declared_steps(steps))
 
 
+def data_file_of(path: Path) -> Path:
+    """The file that holds a header's pixels, which may be the header's own."""
+    with damage_reported("MetaImage"), path.open("rb") as file:
+        name = _header(file)["ElementDataFile"]
+    return path if name.upper() == "LOCAL" else _data_file(path, name)
+
+
 def _header(file: BinaryIO) -> dict[str, str]:
     header: dict[str, str] = {}
     while "ElementDataFile" not in header:

@@ -9,13 +9,12 @@ from typing import Any
 from zipfile import ZipFile
 
 import numpy as np
-import pydicom
 from pydicom import Dataset
 
 from workbench.core.errors import InputError
+from workbench.io.dicom_files import has_dicom_marker, is_dicom, read_dicom
 from workbench.io.failures import damage_reported
 from workbench.io.folders import files_under
-from workbench.io.formats import has_dicom_marker, is_dicom
 from workbench.io.kspace.magnitude import from_magnitudes
 from workbench.io.kspace.raw import require_signal
 from workbench.io.limits import require_bytes
@@ -98,12 +97,12 @@ def read_mr_dicom(path: Path, limit: int | None) -> KSpace:
 def _datasets(path: Path) -> Iterator[Dataset]:
     if path.is_dir() or is_dicom(path):
         for file in filter(is_dicom, files_under(path) if path.is_dir() else [path]):
-            yield pydicom.dcmread(file, defer_size="16 KB")
+            yield read_dicom(file, defer_size="16 KB")
         return
     with damage_reported("zip"), ZipFile(path) as archive:
         require_bytes((sum(member.file_size for member in archive.infolist()),), 1)
         contents = [archive.read(member) for member in archive.infolist()]
-    yield from (pydicom.dcmread(BytesIO(data)) for data in contents if has_dicom_marker(data))
+    yield from (read_dicom(BytesIO(data)) for data in contents if has_dicom_marker(data))
 
 
 def _pictures(dataset: Dataset) -> list[_Picture]:

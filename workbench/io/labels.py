@@ -1,0 +1,85 @@
+"""Calipers that a user placed on a frame, and the table that lists them."""
+
+from collections import defaultdict
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.core.errors import InputError
+from workbench.echo.recording import Recording
+from workbench.echo.sector import DEPTHS, LINES
+from workbench.io.tables import Row, read_table
+
+POINTS = ("septum_rv", "septum_lv", "wall_lv", "wall_outer")
+_COLUMNS = [f"{point}_{axis}" for point in POINTS for axis in ("row", "column")]
+
+
+class Label(NamedTuple):
+    frame: int
+    points: np.ndarray
+    """(4, 2) rows and columns of the file, nearest the probe first."""
+    phase: str = ""
+    place: str = "the label"
+    """Its table and line, for messages."""
+
+    def lvid(self, recording: Recording) -> float:
+        """In the recording's unit."""
+        down, right = self.points[2] - self.points[1]
+        return float(np.hypot(down, right * recording.sector.aspect) * recording.unit_per_pixel)
+
+    def on_grid(self, recording: Recording) -> np.ndarray:
+        """(4, 2) depths and lines. A label that cannot be a measurement of this recording is refused."""
+        cells = np.stack(recording.sector.from_pixels(*self.points.T), axis=-1)
+        if (
+            fault := self._frame_fault(recording)
+            or self._place_fault(cells, recording)
+            or self._order_fault(cells)
+        ):
+            raise InputError(fault).at(self.place)
+        return cells
+
+    def _frame_fault(self, recording: Recording) -> str | None:
+        if self.frame >= recording.frame_count:
+            return f"labels frame {self.frame}, but the clip's frames are 0 to {recording.frame_count - 1}"
+        return (
+            None if recording.frames[self.frame].any() else f"labels frame {self.frame}, which shows no scan"
+        )
+
+    def _place_fault(self, cells: np.ndarray, recording: Recording) -> str | None:
+        rows, columns = recording.shape
+        for name, point, cell in zip(POINTS, self.points, cells, strict=True):
+            where = f"{name}, at row {point[0]:g} and column {point[1]:g},"
+            if not _is_within(point, recording.shape):
+                return f"{where} lies outside the picture of {rows} rows and {columns} columns"
+            if not _is_within(cell, (DEPTHS, LINES)):
+                return f"{where} lies outside the sector"
+        return None
+
+    def _order_fault(self, cells: np.ndarray) -> str | None:
+        """Along the calipers' line, which leaves the probe, each point is a pixel or more past the last."""
+        span = self.points[-1] - self.points[0]
+        is_in_line = (np.diff(self.points, axis=0) @ span >= max(np.hypot(*span), 1)).all()
+        if is_in_line and cells[-1, 0] > cells[0, 0]:
+            return None
+        return f"the points must run away from the probe in the order {', '.join(POINTS)}"
+
+
+def _is_within(point: np.ndarray, shape: tuple[int, int]) -> bool:
+    return bool(((point >= -0.5) & (point <= np.array(shape) - 0.5)).all())
+
+
+def frame_of(row: Row, column: str) -> int:
+    if (frame := row.number(column)) < 0 or not frame.is_integer():
+        raise row.error(f"{column} must be a frame's number, not {row.text(column)!r}")
+    return int(frame)
+
+
+def read_label_table(path: Path) -> dict[str, list[Label]]:
+    """By clip. docs/training.md gives the columns."""
+    labels = defaultdict(list)
+    for row in read_table(path, ["clip", "frame", *_COLUMNS]):
+        points = np.reshape([row.number(column) for column in _COLUMNS], (4, 2))
+        clip = PurePosixPath(row.text("clip").replace("\\", "/")).as_posix()
+        labels[clip].append(Label(frame_of(row, "frame"), points, row.text("phase"), row.place))
+    return dict(labels)
