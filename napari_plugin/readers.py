@@ -19,10 +19,10 @@ Paths = str | Path | list[str]
 _NO_LAYER: list[tuple] = [(None,)]
 
 
-def get_reader(paths: Paths) -> Callable[[Paths], list[tuple]] | None:
-    """Several files are taken only if they are the frames of one clip or scan."""
-    path = _input_of(paths)
-    return _read if path and (is_saved_run(path) or can_read(path) or cine_at(path)) else None
+def get_reader(path: Paths) -> Callable[[Paths], list[tuple]] | None:
+    """Several files are taken only if they are the frames of one clip or scan. napari names the argument."""
+    found = _input_of(path)
+    return _read if found and (is_saved_run(found) or can_read(found) or cine_at(found)) else None
 
 
 def _input_of(paths: Paths) -> Path | None:

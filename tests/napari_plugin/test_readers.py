@@ -1,6 +1,7 @@
 """napari's reader contract: a path, or a list of them for a stack."""
 
 import pytest
+from npe2 import PluginManager
 
 from napari_plugin.readers import get_reader
 from napari_plugin.source import open_or_ask
@@ -11,7 +12,10 @@ from tests.io.writers import fan_clip, write_disc, write_pictures
 def test_a_list_opens_as_a_still_or_as_the_clip_that_it_makes(tmp_path, monkeypatch, picked, frames):
     monkeypatch.setattr("napari.current_viewer", lambda: None)
     paths = sorted(map(str, write_pictures(tmp_path / "clip", fan_clip(count=3)).iterdir()))[picked]
-    ((data, *_),) = get_reader(paths)(paths)
+    manager = PluginManager.instance()
+    manager.discover()
+    (reader,) = (each for each in manager.iter_compatible_readers(paths) if "linewise" in each.plugin_name)
+    ((data, *_),) = reader.exec(kwargs={"path": paths, "stack": True})(paths, stack=True)
     assert data.shape[0] == frames
 
 
