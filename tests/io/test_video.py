@@ -90,3 +90,13 @@ def test_a_cut_gif_gives_its_whole_frames_and_says_so(tmp_path):
     shown = [image.convert("L") for image in clip.frames(range(clip.count))]
     np.testing.assert_array_equal(shown, fan_clip()[:4])
     assert "The file is cut short: it holds 4 whole frames." in clip.notes
+
+
+@pytest.mark.parametrize(("turns", "is_mirrored"), [(1, False), (2, False), (3, False), (0, True), (1, True)])
+def test_a_turned_or_mirrored_video_of_wide_pixels_reads_as_it_plays(tmp_path, turns, is_mirrored):
+    shown = fan_clip(count=2)[..., ::2]
+    stored = np.rot90(shown[..., ::-1] if is_mirrored else shown, -turns, axes=(1, 2))
+    aspect = Fraction(1, 2) if turns % 2 else 2
+    clip = open_video(write_video(tmp_path / "a.mp4", stored, aspect=aspect, turn=(90 * turns, is_mirrored)))
+    assert clip.layout.aspect == 2
+    assert np.abs(np.array(next(clip.frames([0])).convert("L"), int) - shown[0]).mean() < 3

@@ -46,6 +46,8 @@ def open_video(path: Path) -> Clip:
         aspect = float(stream.sample_aspect_ratio or 1)
     if not stamps:
         raise InputError("the video is truncated or holds no frames")
+    if aspect != 1 and _is_on_its_side(path):
+        aspect = 1 / aspect
 
     notes = ["Video has no physical scale, so lengths are in pixels."]
     if is_cut:
@@ -97,9 +99,32 @@ def _frames(path: Path, keys: dict[int, int], indices: Sequence[int]) -> Iterato
             if frame is None:
                 return
             position = index + 1
-            # Phones store the picture as the sensor saw it, with the turn to apply.
-            image = Image.fromarray(frame.to_ndarray(format="rgb24"))
-            yield image.rotate(frame.rotation, expand=True) if frame.rotation else image
+            yield Image.fromarray(_upright(frame))
+
+
+def _display_matrix(frame: av.VideoFrame) -> np.ndarray:
+    """(2, 2): a stored (x, y) times this is where a player shows it (ISO/IEC 14496-12, the track header)."""
+    stored = frame.side_data.get("DISPLAYMATRIX")
+    return np.eye(2) if stored is None else np.frombuffer(bytes(stored), np.int32).reshape(3, 3)[:2, :2]
+
+
+def _swaps_axes(matrix: np.ndarray) -> bool:
+    return bool(abs(matrix[0, 1]) > abs(matrix[0, 0]))
+
+
+def _upright(frame: av.VideoFrame) -> np.ndarray:
+    """uint8 (rows, columns, 3). Phones store what the sensor saw, with the turn or mirroring to apply."""
+    pixels, matrix = frame.to_ndarray(format="rgb24"), _display_matrix(frame)
+    if _swaps_axes(matrix):
+        pixels, matrix = pixels.swapaxes(0, 1), matrix[::-1]
+    return pixels[:: -1 if matrix[1, 1] < 0 else 1, :: -1 if matrix[0, 0] < 0 else 1]
+
+
+def _is_on_its_side(path: Path) -> bool:
+    """The pixels' aspect is given for the stored picture, so a quarter turn inverts it."""
+    with _opened(path) as container:
+        first = next(_decoded(container), None)
+        return first is not None and _swaps_axes(_display_matrix(first))
 
 
 def _decoded(container: InputContainer, start: int | None = None) -> Iterator[av.VideoFrame]:

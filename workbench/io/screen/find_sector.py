@@ -5,7 +5,7 @@ from scipy import ndimage, optimize
 
 from workbench.echo.sector import Sector
 from workbench.io.screen.footprint import SIDE, Footprint, NoSector
-from workbench.io.screen.outline import TOLERANCE, Fan, Outline, trace_outline
+from workbench.io.screen.outline import TOLERANCE, FanFit, Outline, trace_outline
 from workbench.io.screen.rectangle import find_rectangle
 from workbench.io.screen.speckle import find_grain
 
@@ -56,8 +56,8 @@ def find_sector(
 
 
 def _follow_hint(
-    footprint: Footprint, outline: Outline, free: Fan, row: float, column: float
-) -> tuple[Fan, float] | None:
+    footprint: Footprint, outline: Outline, free: FanFit, row: float, column: float
+) -> tuple[FanFit, float] | None:
     """The fan and its near radius, or None if the hint fits worse than `free`, which is fitted without it."""
     hinted = _fit_at(outline, row, column)
     slack = 0.05 * max(outline.score(free), 0) + 10
@@ -75,7 +75,7 @@ def _follow_hint(
     return fan, row - fan[0]
 
 
-def _fit_face(outline: Outline, row: float, column: float) -> Fan | None:
+def _fit_face(outline: Outline, row: float, column: float) -> FanFit | None:
     """The fan of a curved probe whose face has its middle here, if the outline follows such an arc."""
     best, best_support = None, SHORTEST_FACE
     for radius in np.geomspace(SIDE / 20, SIDE, 60).tolist():
@@ -92,7 +92,7 @@ def _fit_face(outline: Outline, row: float, column: float) -> Fan | None:
     return best if best is not None and _has_fan_shape(best) else None
 
 
-def _fit_grain(footprint: Footprint, outline: Outline) -> Fan:
+def _fit_grain(footprint: Footprint, outline: Outline) -> FanFit:
     """Where the sides are too dark or cropped to be seen, the speckle still points at the probe."""
     grain = find_grain(footprint)
     if grain.converges():
@@ -115,7 +115,7 @@ def _side_lines(outline: Outline, outwards: int) -> list[tuple[float, float]]:
     return [(SIDE_ANGLES[peak], offsets[peak]) for peak in peaks[np.argsort(-scores[peaks])][:4]]
 
 
-def _fit(outline: Outline) -> Fan | None:
+def _fit(outline: Outline) -> FanFit | None:
     lines = {outwards: _side_lines(outline, outwards) for outwards in (-1, 1)}
     top, height = outline.rows.min(), np.ptp(outline.rows)
 
@@ -139,7 +139,7 @@ def _fit(outline: Outline) -> Fan | None:
     return _refine_and_choose(outline, symmetric, tilted, move_apex=True)
 
 
-def _fit_at(outline: Outline, row: float, column: float) -> Fan:
+def _fit_at(outline: Outline, row: float, column: float) -> FanFit:
     down, across = outline.rows - row, outline.columns - column
     # As arc lengths at a typical depth, angles take the same tolerance as distances.
     depth = np.median(np.hypot(down, across))
@@ -150,7 +150,9 @@ def _fit_at(outline: Outline, row: float, column: float) -> Fan:
     )
 
 
-def _refine_and_choose(outline: Outline, symmetric: list[Fan], tilted: list[Fan], move_apex: bool) -> Fan:
+def _refine_and_choose(
+    outline: Outline, symmetric: list[FanFit], tilted: list[FanFit], move_apex: bool
+) -> FanFit:
     row, column, left, right, radius = np.diag([1.5, 1.5, 0.01, 0.01, 1.5])
     # Moving the apex down shortens the radius, which keeps the far arc in place.
     shared = [radius, row - radius, column] if move_apex else [radius]
@@ -164,7 +166,7 @@ def _refine_and_choose(outline: Outline, symmetric: list[Fan], tilted: list[Fan]
     return max(fits, key=lambda fit: fit[0])[1]
 
 
-def _refine(outline: Outline, start: Fan, steps: np.ndarray) -> Fan:
+def _refine(outline: Outline, start: FanFit, steps: np.ndarray) -> FanFit:
     """The best fan near `start` among its sums with multiples of `steps`, (free parameters, 5)."""
     simplex = np.eye(len(steps) + 1, len(steps), -1)
     result = optimize.minimize(
@@ -176,13 +178,13 @@ def _refine(outline: Outline, start: Fan, steps: np.ndarray) -> Fan:
     return start + result.x @ steps
 
 
-def _has_fan_shape(fan: Fan) -> bool:
+def _has_fan_shape(fan: FanFit) -> bool:
     left, right, radius = fan[2:]
     is_upright = abs(left - right) / 2 < LARGEST_TILT
     return bool(OPENINGS[0] < left + right < OPENINGS[1] and is_upright and radius > SIDE / 4)
 
 
-def _is_convincing(footprint: Footprint, outline: Outline, fan: Fan) -> bool:
+def _is_convincing(footprint: Footprint, outline: Outline, fan: FanFit) -> bool:
     """A fan can be drawn round anything. A scan fills a fan with long straight sides or, where little of
     the sides shows, has echoes that are smeared along the fan's arcs."""
     distances = outline.beyond_edges(fan)
@@ -193,7 +195,7 @@ def _is_convincing(footprint: Footprint, outline: Outline, fan: Fan) -> bool:
     return bool(has_plain_edges or (left + right > 0.12 and _smear(footprint, fan) > 1.35))
 
 
-def _smear(footprint: Footprint, fan: Fan) -> float:
+def _smear(footprint: Footprint, fan: FanFit) -> float:
     """How much faster the echoes change along the lines of the fan than across them."""
     rows, columns = np.nonzero(ndimage.binary_erosion(footprint.echoes, iterations=2))
     down, across = (slope[rows, columns] for slope in np.gradient(footprint.frames[0]))
@@ -205,7 +207,7 @@ def _smear(footprint: Footprint, fan: Fan) -> float:
     return float(np.abs(along_lines).sum() / max(np.abs(along_arcs).sum(), 1))
 
 
-def _near_radius(outline: Outline, fan: Fan) -> float:
+def _near_radius(outline: Outline, fan: FanFit) -> float:
     """A dark near field is still scanned, so the sector starts at the apex or the top of the frame, unless
     the echoes begin with a sharp edge well below it, as they do when zoomed or from a curved probe."""
     radii = np.hypot(outline.rows - fan[0], outline.columns - fan[1])

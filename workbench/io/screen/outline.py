@@ -19,7 +19,7 @@ AREA_COST = 0.001
 """Among fans that fit equally well, this picks the smallest."""
 
 # A fan is (apex row, apex column, outward lean of the left side, that of the right side, far radius).
-Fan = np.ndarray
+FanFit = np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Outline:
     sharpness: np.ndarray
     """From 0 where the echoes fade out or meet the border of the frame, to 1 at an abrupt edge."""
 
-    def beyond_edges(self, fan: Fan) -> np.ndarray:
+    def beyond_edges(self, fan: FanFit) -> np.ndarray:
         """(3, points): distance outside the left side, the right side and the far arc."""
         row, column, left, right, radius = fan
         down, across = self.rows - row, self.columns - column
@@ -45,7 +45,7 @@ class Outline:
         """Length of sharp outline at distance zero."""
         return _closeness(distance) @ self.sharpness
 
-    def score(self, fan: Fan) -> float:
+    def score(self, fan: FanFit) -> float:
         distance = self.beyond_edges(fan).max(axis=0)
         area = abs(fan[2] + fan[3]) * fan[4] ** 2 / 2
         return float(self.support(distance) - _outside_cost(distance).sum() - AREA_COST * area)
@@ -59,7 +59,7 @@ class Outline:
         scores = (earned - np.correlate(_outside_cost(offsets), np.bincount(bins)))[::-1]
         return start + scores.argmax(), scores.max()
 
-    def close_fan(self, row: float, column: float, left: float, right: float) -> Fan:
+    def close_fan(self, row: float, column: float, left: float, right: float) -> FanFit:
         radius, _ = self.best_edge(np.hypot(self.rows - row, self.columns - column))
         return np.array([row, column, left, right, radius])
 
