@@ -131,8 +131,13 @@ def _jpeg(frame, options):
     return stream.getvalue()
 
 
-def write_video(path, frames, times_ms=None, codec="libx264", aspect=1, crf=12, **container_options):
-    """Write grey or RGB frames of even size, 40 ms apart unless timed; the suffix picks the container."""
+def write_video(
+    path, frames, times_ms=None, codec="libx264", aspect=1, crf=12, turn=None, **container_options
+):
+    """Write grey or RGB frames of even size, 40 ms apart unless timed; the suffix picks the container.
+
+    `turn` tells a player the degrees to turn the picture anticlockwise, and whether to mirror it then.
+    """
     times_ms = range(0, 40 * len(frames), 40) if times_ms is None else times_ms
     with av.open(str(path), "w", options=container_options) as container:
         stream = container.add_stream(codec, rate=25, options={"crf": str(crf), "preset": "veryfast"})
@@ -140,6 +145,8 @@ def write_video(path, frames, times_ms=None, codec="libx264", aspect=1, crf=12, 
         stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         stream.codec_context.thread_count = 1
         stream.codec_context.sample_aspect_ratio = Fraction(aspect)
+        if turn:
+            stream.set_display_rotation(turn[0], hflip=turn[1])
         if codec == "libx264":
             stream.codec_context.time_base = Fraction(1, 1000)
         elif codec != "libvpx-vp9":
