@@ -37,6 +37,11 @@ class Layout:
     """Whether the file says that a scanner made it."""
     sector: Sector | None = None
     """Where it is already known."""
+    panels: tuple["Layout", ...] = ()
+    """A layout with a box for each scan, where the file says that the screen shows several."""
+
+    def shows(self, row: float, column: float) -> bool:
+        return self.box is None or (self.box[0] <= column < self.box[2] and self.box[1] <= row < self.box[3])
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,14 +19,19 @@ from workbench.io.survey import Survey
 LARGEST_SECTOR = 3
 
 
-def to_recording(clip: Clip, limit: int | None, sector: Sector | None = None) -> Recording:
-    """The first `limit` frames. `sector`, in pixels of the file, replaces the one that would be found."""
+def to_recording(
+    clip: Clip, limit: int | None, sector: Sector | None = None, panel: int | None = None
+) -> Recording:
+    """The first `limit` frames. `sector`, in pixels of the file, replaces the one that would be found.
+
+    `panel` picks one of several scans on the screen, as in `Hints`.
+    """
     require_frames(clip.count)
     frames = np.zeros((min(clip.count, limit or clip.count), DEPTHS, LINES), np.uint8)
     if sector is None and clip.polar:
         return _from_polar(clip, frames)
-    survey = Survey(clip)
-    window, notes = survey.window, clip.layout.notes + clip.notes
+    survey = Survey(clip, panel=sector or panel)
+    window, notes = survey.window, survey.layout.notes + clip.notes
     if sector is None:
         found = survey.sector()
         sector, cleaner = window.to_file(found), Cleaner(survey.frames, found, survey.footprint)
@@ -59,7 +64,7 @@ def to_recording(clip: Clip, limit: int | None, sector: Sector | None = None) ->
         sector=sector,
         shape=(window.size[1], window.size[0]),
         times_s=None if times_s is None else times_s[:decoded],
-        cm_per_pixel=clip.layout.cm_per_pixel,
+        cm_per_pixel=survey.layout.cm_per_pixel,
         doppler=cleaner.doppler,
         notes=notes,
     )

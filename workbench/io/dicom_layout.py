@@ -1,5 +1,7 @@
 """Where the B-mode image lies in a DICOM frame, and its scale: the ultrasound regions of PS3.3 C.8.5.5."""
 
+from dataclasses import replace
+
 from pydicom import Dataset
 
 from workbench.core.errors import InputError
@@ -22,7 +24,23 @@ def layout_of(dataset: Dataset) -> Layout:
     if not images:
         return _without_regions(dataset)
 
-    region = images[0]
+    layouts: list[Layout] = []
+    for layout in (_of_region(dataset, region) for region in images):
+        # An image inside a larger one, such as the box of a zoom, is no panel of its own.
+        if not any(_is_within(layout, larger) for larger in layouts):
+            layouts.append(layout)
+    return replace(layouts[0], panels=tuple(layouts) if len(layouts) > 1 else ())
+
+
+def _is_within(layout: Layout, larger: Layout) -> bool:
+    """A region that does not fit the image has no box, and may lie anywhere."""
+    if layout.box is None or larger.box is None:
+        return True
+    left, top, right, bottom = layout.box
+    return larger.shows((top + bottom) / 2, (left + right) / 2)
+
+
+def _of_region(dataset: Dataset, region: Dataset) -> Layout:
     left, top, right, bottom = _corners(region)
     # Some vendors give the last pixel and some the one after it. Further out, the image has been resized.
     if not (0 <= left < right <= dataset.Columns and 0 <= top < bottom <= dataset.Rows):
@@ -37,7 +55,7 @@ def layout_of(dataset: Dataset) -> Layout:
         apex=None if None in reference else (top + reference[0], left + reference[1]),
         cm_per_pixel=scale,
         aspect=scale[1] / scale[0] if scale else _declared_aspect(dataset),
-        notes=notes + (("The screen holds several images; the largest is used.",) if len(images) > 1 else ()),
+        notes=notes,
     )
 
 

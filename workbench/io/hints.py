@@ -6,6 +6,7 @@ from workbench.core.errors import InputError
 from workbench.core.fields import check_limits, setting
 
 AXIS_NAMES = ("slice", "frame", "coil", "y", "x")
+ASK_FOR_PANEL = 0
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,12 @@ class Hints:
         None, "For echo frames of depths x lines: the sector's left and right edge in radians, with a comma."
     )
     depth_cm: str | None = setting(None, "With the angles: its near and far edge in cm, with a comma.")
+    panel: int | None = setting(
+        None,
+        "Which of several scans on the screen to read, counted from 1 in rows from the top left; 0 asks.",
+        min=ASK_FOR_PANEL,
+        max=16,
+    )
 
     def __post_init__(self) -> None:
         check_limits(self)

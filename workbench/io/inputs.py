@@ -51,7 +51,7 @@ def open_input(
         if hints.angles is not None and sector is None and not isinstance(path, str | PathLike):
             return recording_from_polar_array(load_memory(path), hints, limit)
         source = _open(path, replace(hints, kind="echo") if sector else hints)
-        return to_recording(source, limit, sector) if isinstance(source, Clip) else source(limit)
+        return to_recording(source, limit, sector, hints.panel) if isinstance(source, Clip) else source(limit)
 
 
 def read(
@@ -63,6 +63,7 @@ def read(
     depth_cm: tuple[float, float] | None = None,
     fps: float | None = None,
     cm_per_pixel: float | None = None,
+    panel: int | None = None,
 ) -> Recording:
     """The first `limit` frames of an ultrasound clip; the sector is that of the whole clip.
 
@@ -72,8 +73,11 @@ def read(
 
     `sector`, in pixels of the file, replaces the found one. What it covers beyond the scan is black.
     `fps` and `cm_per_pixel`, the height of a pixel, replace the file's own.
+    `panel` picks one of several scans on the screen, counted from 1 in rows from the top left.
     """
-    hints = Hints(kind="echo" if sector else None, angles=_listed(angles), depth_cm=_listed(depth_cm))
+    hints = Hints(
+        kind="echo" if sector else None, angles=_listed(angles), depth_cm=_listed(depth_cm), panel=panel
+    )
     if angles is not None:
         recording = open_input(path, limit, hints, sector)
         assert isinstance(recording, Recording)
@@ -86,7 +90,7 @@ def read(
             raise InputError(NOT_ECHO)
         if not (is_file or sector) and may_be_polar(clip):
             raise InputError(NO_FAN)
-        return to_recording(clip, limit, sector).calibrated(cm_per_pixel, fps)
+        return to_recording(clip, limit, sector, panel).calibrated(cm_per_pixel, fps)
 
 
 def read_kspace(path: PathOrArray, hints: Hints = NO_HINTS) -> KSpace:

@@ -6,12 +6,14 @@ import numpy as np
 from PIL import Image
 
 from workbench.core.errors import InputError
-from workbench.echo.sector import Sector
-from workbench.io.clip import Clip, spread
+from workbench.echo.sector import DEPTHS, LINES, Sector
+from workbench.io.clip import Clip, Layout, spread
+from workbench.io.hints import ASK_FOR_PANEL, Ambiguous
 from workbench.io.limits import require_frames
 from workbench.io.screen.cards import CardDetector
 from workbench.io.screen.find_sector import find_sector
 from workbench.io.screen.footprint import NoSector, find_footprint
+from workbench.io.screen.panels import Box, find_panels, liveliest, reading_order
 
 SURVEY_FRAMES = 20
 SMALLEST_SIDE = 32
@@ -24,7 +26,7 @@ class Window:
     """The part of each frame that is looked at. No pixel outside it goes any further."""
 
     size: tuple[int, int]
-    box: tuple[int, int, int, int]
+    box: Box
 
     @property
     def factor(self) -> int:
@@ -45,6 +47,15 @@ class Window:
         row, column = ((point - self.origin) / self.factor).tolist()
         return row, column
 
+    def box_from_file(self, box: Box) -> Box:
+        left, top, right, bottom = (np.subtract(box, self.box[:2] * 2) // self.factor).tolist()
+        return left, top, right, bottom
+
+    def box_to_file(self, box: Box) -> Box:
+        corners = np.multiply(box, self.factor) + self.box[:2] * 2
+        left, top, right, bottom = np.minimum(corners, self.box[2:] * 2).tolist()
+        return left, top, right, bottom
+
     def from_file(self, sector: Sector) -> Sector:
         near, far = sector.radii
         return replace(
@@ -58,15 +69,37 @@ class Window:
 
 
 class Survey:
-    def __init__(self, clip: Clip, most: int = SURVEY_FRAMES) -> None:
+    def __init__(self, clip: Clip, most: int = SURVEY_FRAMES, panel: int | Sector | None = None) -> None:
+        """Of several scans on the screen, `panel` gives one's number from 1, or a sector that lies on it."""
         require_frames(clip.count)
-        self._layout = clip.layout
-        indices = spread(clip.count, most)
+        self._clip, self._most = clip, most
+        self._look_at(replace(clip.layout, box=None) if clip.layout.panels else clip.layout)
+        panels = self._panels()
+        number = self._choose(panels, panel)
+        if len(panels) > 1:
+            note = (
+                f"The screen shows {len(panels)} panels, counted in rows from the top left. "
+                f"This is panel {number}; the panel option chooses another."
+            )
+            self._look_at(replace(panels[number - 1], notes=(*panels[number - 1].notes, note)))
+
+    def sector(self) -> Sector:
+        """In pixels of the window."""
+        layout = self.layout
+        if layout.sector:
+            return self.window.from_file(layout.sector)
+        hint = layout.apex and self.window.point_from_file(layout.apex)
+        return find_sector(self.footprint, hint, self._clip.layout.is_ultrasound)
+
+    def _look_at(self, layout: Layout) -> None:
+        clip = self._clip
+        self.layout = layout
+        indices = spread(clip.count, self._most)
         images = clip.frames(indices)
         first = next(images, None)
         if first is None:
             raise InputError("no frame can be decoded")
-        self.window = Window(first.size, clip.layout.box or (0, 0, *first.size))
+        self.window = Window(first.size, layout.box or (0, 0, *first.size))
         frame = self.window.cut(first)
         if min(frame.shape[1:]) < SMALLEST_SIDE:
             raise NoSector(
@@ -75,22 +108,39 @@ class Survey:
         frames = np.stack([frame, *map(self.window.cut, images)])
         self.cards = CardDetector(frames[:, 0])
         # A long title card would leave too few frames of the scan, so the rest is surveyed afresh.
-        if self.cards.opening and clip.count > most:
+        if self.cards.opening and clip.count > self._most:
             start = indices[self.cards.opening]
-            later = [start + index for index in spread(clip.count - start, most)]
+            later = [start + index for index in spread(clip.count - start, self._most)]
             frames = np.stack([self.window.cut(image) for image in clip.frames(later)])
             self.cards = CardDetector(frames[:, 0])
         self.frames = frames[[not self.cards.is_card(frame[0]) for frame in frames]]
         """uint8 (frames, 3, rows, columns) of the window, without title cards."""
-        self.footprint = find_footprint(self.frames[:, 0], clip.layout.aspect)
+        self.footprint = find_footprint(self.frames[:, 0], layout.aspect)
 
-    def sector(self) -> Sector:
-        """In pixels of the window."""
-        layout = self._layout
-        if layout.sector:
-            return self.window.from_file(layout.sector)
-        hint = layout.apex and self.window.point_from_file(layout.apex)
-        return find_sector(self.footprint, hint, layout.is_ultrasound)
+    def _panels(self) -> list[Layout]:
+        """In reading order: those that the file declares, or else those that its pictures show."""
+        panels = list(self.layout.panels) or [
+            replace(self.layout, box=self.window.box_to_file(box), sector=None)
+            for box in find_panels(self.frames[:, 0], self.footprint)
+        ]
+        return [panels[index] for index in reading_order(self._boxes(panels))] or [self.layout]
+
+    def _boxes(self, panels: list[Layout]) -> list[Box]:
+        return [self.window.box_from_file(panel.box or self.window.box) for panel in panels]
+
+    def _choose(self, panels: list[Layout], wanted: int | Sector | None) -> int:
+        numbers = range(1, len(panels) + 1)
+        usual = numbers[liveliest(self._boxes(panels), self.footprint)]
+        if isinstance(wanted, Sector):
+            middle = wanted.to_pixels(DEPTHS / 2, LINES / 2)
+            return next((number for number in numbers if panels[number - 1].shows(*middle)), usual)
+        if wanted == ASK_FOR_PANEL and len(panels) > 1:
+            choices = tuple(str(number) for number in sorted(numbers, key=lambda number: number != usual))
+            doubt = f"shows {len(panels)} panels, counted in rows from the top left"
+            raise Ambiguous.asking(doubt, "panel", choices)
+        if wanted and wanted not in numbers:
+            raise InputError(f"there is no panel {wanted}: the screen shows {len(panels)}")
+        return int(wanted or usual)
 
 
 def sector_of(clip: Clip) -> Sector | None:

@@ -31,6 +31,8 @@ class Footprint:
     """bool: the scan's main body, and the separate parts that move with it."""
     patches: np.ndarray
     """bool: everything that is thick and textured like tissue, even if it stands still and apart."""
+    lively: np.ndarray
+    """bool: the patches that move or, in a still, are speckled."""
     brightness: np.ndarray
     """How bright each cell gets, from 0 for the background to 1 for the brightest tissue."""
     frames: np.ndarray
@@ -105,6 +107,7 @@ def find_footprint(frames: np.ndarray, aspect: float = 1.0) -> Footprint:
     return Footprint(
         echoes,
         patches,
+        patches & core,
         brightness,
         some_frames,
         black,
