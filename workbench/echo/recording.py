@@ -1,14 +1,26 @@
 """A fully sampled sequence: what every reader returns and what the loop scans."""
 
+import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from workbench.core.errors import InputError
+from workbench.echo.continuity import Continuity, find_continuity
 from workbench.echo.sector import Sector
 
 UNTIMED_FPS = 25
 """How fast a clip with no timing is played. Nothing is measured with it."""
+
+PLAYBACK_TIMES = "Frame times are the video's, which may not play at the speed of the acquisition."
+"""Saved runs hold this note word for word, and it is how they tell a video's clock from a scanner's."""
+_USER_SCALE, _USER_RATE = "The user set the scale", "The user set the rate"
+_LACKS_SCALE = re.compile(r"(, so| and) lengths are in pixels(?=\.$)")
+_LACKS_TIMES = re.compile(r", so the frames have no times(?=\.$)")
+_CM_PER_PIXEL_LIMITS = (1e-5, 10)
+_FPS_LIMITS = (0.01, 100_000)
+"""From one frame in a long triggered study to beyond plane-wave imaging."""
 
 
 def mean_rate(times_s: np.ndarray | None) -> float | None:
@@ -34,7 +46,17 @@ class Recording:
     doppler: np.ndarray | None = None
     """bool (depths, lines): where colour flow covers the tissue at some time; None for plain B-mode."""
     notes: tuple[str, ...] = ()
-    """What the reader assumed, a sentence each."""
+    """What the reader assumed, a sentence each. Those that a scale or a rate has outdated are dropped."""
+
+    def __post_init__(self) -> None:
+        notes = list(self.notes)
+        for known, lack in ((self.cm_per_pixel, _LACKS_SCALE), (self.times_s, _LACKS_TIMES)):
+            if known is not None:
+                notes = [lack.sub("", note) for note in notes]
+        for latest, outdated in ((_USER_SCALE, (_USER_SCALE,)), (_USER_RATE, (_USER_RATE, "Frame times "))):
+            if given := [note for note in notes if note.startswith(latest)]:
+                notes = [note for note in notes if note == given[-1] or not note.startswith(outdated)]
+        object.__setattr__(self, "notes", tuple(dict.fromkeys(notes)))
 
     @property
     def frame_count(self) -> int:
@@ -49,6 +71,15 @@ class Recording:
         return mean_rate(self.times_s)
 
     @property
+    def timed_by_playback(self) -> bool:
+        """Whether `times_s` is a video's clock, which may run slower or faster than the scanner's did."""
+        return self.times_s is not None and PLAYBACK_TIMES in self.notes
+
+    @cached_property
+    def continuity(self) -> Continuity:
+        return find_continuity(self.frames, self.fps or UNTIMED_FPS, self.cm_per_pixel is not None)
+
+    @property
     def unit(self) -> str:
         return "px" if self.cm_per_pixel is None else "cm"
 
@@ -59,15 +90,16 @@ class Recording:
 
     def calibrated(self, cm_per_pixel: float | None = None, fps: float | None = None) -> "Recording":
         """With the user's own scale (a pixel's height) or acquisition rate in place of the file's."""
-        for name, value in (("cm per pixel", cm_per_pixel), ("fps", fps)):
-            if value is not None and not 0 < value < np.inf:
-                raise InputError(f"{name} must be a positive number, not {value}")
+        given = (("cm per pixel", cm_per_pixel, _CM_PER_PIXEL_LIMITS), ("fps", fps, _FPS_LIMITS))
+        for name, value, (least, most) in given:
+            if value is not None and not least <= value <= most:
+                raise InputError(f"{name} must be a positive number from {least:g} to {most:g}, not {value}")
         result = self
         if cm_per_pixel is not None:
             scale = (cm_per_pixel, cm_per_pixel * self.sector.aspect)
-            note = f"The user set the scale to {cm_per_pixel:.4g} cm a pixel."
+            note = f"{_USER_SCALE} to {cm_per_pixel:.4g} cm a pixel."
             result = replace(result, cm_per_pixel=scale, notes=(*result.notes, note))
         if fps is not None:
-            note = f"The user set the rate to {fps:g} frames a second."
+            note = f"{_USER_RATE} to {fps:g} frames a second."
             result = replace(result, times_s=np.arange(len(self.frames)) / fps, notes=(*result.notes, note))
         return result

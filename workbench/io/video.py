@@ -13,6 +13,7 @@ from av.container import InputContainer
 from PIL import Image
 
 from workbench.core.errors import InputError
+from workbench.echo.recording import PLAYBACK_TIMES
 from workbench.io.clip import Clip, Layout
 from workbench.io.limits import require_sides
 
@@ -61,7 +62,7 @@ def open_video(path: Path) -> Clip:
         times_s = (ticks - ticks[0]) * float(tick)
         if can_seek and not is_cut:
             keys = {int(ticks.searchsorted(stamp)): stamp for stamp, _, is_key in packets if is_key and stamp}
-        notes.append("Frame times are the video's, which may not play at the speed of the acquisition.")
+        notes.append(PLAYBACK_TIMES)
     else:
         notes.append("The video's timestamps are missing or repeat, so the frames have no times.")
     return Clip(len(stamps), partial(_frames, path, keys), Layout(aspect=aspect), times_s, tuple(notes))
