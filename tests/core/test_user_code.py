@@ -84,7 +84,7 @@ def pick():
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [(None, "FileNotFound"), ("def f(:", "Syntax"), ("f = 1", "not a")]
+    ("text", "cause"), [(None, "FileNotFound"), ("def f(:", "Syntax"), ("g = 1", "KeyError")]
 )
 def test_code_that_cannot_be_used_is_refused_with_the_cause(write, text, cause):
     if text:

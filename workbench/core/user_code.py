@@ -1,7 +1,7 @@
 """A user's own task, policy or sampler, named by its import path and read again once it is edited."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from importlib import invalidate_caches
@@ -54,15 +54,12 @@ def _look_in(folder: str) -> None:
         sys.path[:] = [place for place in sys.path if place not in _folders] + _folders
 
 
-def imported(name: str) -> Callable[..., Any]:
+def imported(name: str) -> Any:
     source, _, function = name.rpartition(":")
     with _reported(name):
         _forget_if_changed(dependencies(name))
         is_file = source.endswith(".py")
-        found = _file_globals(Path(source).resolve())[function] if is_file else resolve_name(name)
-    if not callable(found):
-        raise InputError(f"{name}: is not a function")
-    return found
+        return _file_globals(Path(source).resolve())[function] if is_file else resolve_name(name)
 
 
 def _forget_if_changed(needed: Dependencies) -> None:

@@ -39,8 +39,8 @@ def _origins(network: torch.nn.Module, recipe: Recipe, frozen: Sequence[str | No
         f"`{name}`": value for name, value in vars(recipe).items() if name not in (*_FREE, *_BY_CONTENT)
     } | {
         "`init`": recipe.init and model_path(recipe.init),
-        "clips": [sorted(clip.path.iterdir()) if clip.path.is_dir() else clip.path for clip in clips],
-        "labels": [(clip.cm_per_pixel, clip.labels) for clip in clips],
+        "clips": [clip.files for clip in clips],
+        "labels": [(clip.cm_per_pixel, [(at.frame, at.points) for at in clip.labels]) for clip in clips],
         "models in the loss": [model_path(name) for name in frozen if name],
         "network": (type(network).__name__, network.config),
         "number of processes": process_count(),
