@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from workbench import InputError, KSpace
-from workbench.mri.fourier import keep, periodic_interpolation, to_images, to_spectrum
+from workbench.mri.axes import periodic_interpolation
+from workbench.mri.fourier import keep, to_images, to_spectrum
 from workbench.mri.masks.cines import noise_map, smooth_phase, to_grid, with_noise
 
 SIDES = st.integers(1, 12)
@@ -15,14 +16,16 @@ def noise(*shape):
     return torch.randn(*shape, dtype=torch.complex64, generator=torch.Generator().manual_seed(0))
 
 
-@given(SIDES, SIDES)
-def test_the_transform_is_the_explicit_centred_dft(rows, columns):
+@pytest.mark.parametrize("kind", [np.asarray, torch.as_tensor])
+@given(rows=SIDES, columns=SIDES)
+def test_the_transform_is_the_explicit_centred_dft(kind, rows, columns):
     down, across = (np.arange(size) - size // 2 for size in (rows, columns))
     left, right = (
         np.exp(-2j * np.pi * np.outer(axis, axis) / len(axis)) / len(axis) ** 0.5 for axis in (down, across)
     )
-    image = noise(rows, columns)
-    np.testing.assert_allclose(to_spectrum(image), left @ image.numpy() @ right, atol=1e-5)
+    image = kind(noise(rows, columns).numpy())
+    assert (type(to_spectrum(image)), to_spectrum(image).dtype) == (type(image), image.dtype)
+    np.testing.assert_allclose(to_spectrum(image), left @ np.array(image.tolist()) @ right, atol=1e-5)
     np.testing.assert_allclose(to_images(to_spectrum(image)), image, atol=1e-5)
 
 

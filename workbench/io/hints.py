@@ -29,6 +29,12 @@ class Hints:
         min=ASK_FOR_PANEL,
         max=16,
     )
+    half_shift: str | None = setting(
+        None,
+        "The axes along which an MRI array's image is rolled by half its field: both for "
+        "fftshift(fft2(image)), none for a centred transform.",
+        choices=("none", "both", "y", "x"),
+    )
 
     def __post_init__(self) -> None:
         check_limits(self)
@@ -60,7 +66,9 @@ class Ambiguous(InputError):
 
     @classmethod
     def asking(cls, doubt: str, hint: str, choices: tuple[str, ...]) -> "Ambiguous":
-        error = cls(f"{doubt}; choose with --{hint} {' or '.join(choices[:6])}", hint, choices)
+        error = cls(
+            f"{doubt}; choose with --{hint.replace('_', '-')} {' or '.join(choices[:6])}", hint, choices
+        )
         # The choices may be names from inside the file.
         error.cause = doubt
         return error

@@ -24,7 +24,7 @@ from workbench.io.failures import named
 from workbench.io.formats import format_of
 from workbench.io.hints import NO_HINTS, Ambiguous, Hints
 from workbench.io.kspace.array import from_array, has_complex_values
-from workbench.io.kspace.raw import reconstruct
+from workbench.io.kspace.raw import to_scan
 from workbench.io.listing import cine_at
 from workbench.io.pictures import open_picture, open_pictures
 from workbench.io.polar import USUAL_ANGLES, clip_from_polar_array, recording_from_polar_array
@@ -215,19 +215,19 @@ def _read_scan(path: Path, format_name: str, hints: Hints, limit: int | None) ->
     if format_name == "ismrmrd":
         from workbench.io.kspace.mrd import read_ismrmrd
 
-        return reconstruct(read_ismrmrd(path), limit)
+        return to_scan(read_ismrmrd(path), limit)
     if format_name == "fastmri":
         from workbench.io.kspace.fastmri import read_fastmri
 
-        return reconstruct(read_fastmri(path), limit)
+        return to_scan(read_fastmri(path), limit)
     if format_name == "twix":
         from workbench.io.kspace.twix import read_twix
 
-        return reconstruct(read_twix(path), limit)
+        return to_scan(read_twix(path), limit)
     if format_name == "bart":
-        from workbench.io.kspace.bart import load_bart
+        from workbench.io.kspace.bart import read_bart
 
-        return from_array(load_bart(path, hints), hints, limit)
+        return read_bart(path, hints, limit)
     from workbench.io.kspace.dicom import read_mr_dicom
 
     return read_mr_dicom(path, limit)

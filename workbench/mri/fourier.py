@@ -1,40 +1,43 @@
-"""The centred, orthonormal Fourier transform. The centre of an axis of n samples is index n // 2."""
+"""The centred, unitary Fourier transform of NumPy arrays and torch tensors alike.
 
-import torch
+Index n // 2 of an axis is the origin in both domains, for odd sizes too.
+"""
 
+import sys
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import fft
+
+Array = TypeVar("Array", bound=Any)
 PLANE = (-2, -1)
 
 
-def to_spectrum(images: torch.Tensor, dims: tuple[int, ...] = PLANE) -> torch.Tensor:
-    return torch.fft.fftshift(torch.fft.fftn(torch.fft.ifftshift(images, dims), dim=dims, norm="ortho"), dims)
+def _libraries(values: Any) -> tuple[Any, Any]:
+    """The array's own library and its FFTs. Readers use this module, so it must never import torch."""
+    if isinstance(values, np.ndarray):
+        return np, fft
+    torch = sys.modules["torch"]
+    return torch, torch.fft
 
 
-def to_images(spectrum: torch.Tensor, dims: tuple[int, ...] = PLANE) -> torch.Tensor:
-    return torch.fft.fftshift(
-        torch.fft.ifftn(torch.fft.ifftshift(spectrum, dims), dim=dims, norm="ortho"), dims
-    )
+def to_spectrum(images: Array, axes: tuple[int, ...] = PLANE) -> Array:
+    _, own = _libraries(images)
+    return own.fftshift(own.fftn(own.ifftshift(images, axes), None, axes, "ortho"), axes)
 
 
-def encoded_dims(mask: torch.Tensor) -> tuple[int, ...]:
+def to_images(spectrum: Array, axes: tuple[int, ...] = PLANE) -> Array:
+    _, own = _libraries(spectrum)
+    return own.fftshift(own.ifftn(own.ifftshift(spectrum, axes), None, axes, "ortho"), axes)
+
+
+def encoded_axes(mask: Any) -> tuple[int, ...]:
     """The axes that a mask (frames, rows, 1 or columns) undersamples. Whole lines leave the readout alone."""
     return (-2,) if mask.shape[-1] == 1 else PLANE
 
 
-def keep(images: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-    """The zero-filled images: the part of `images` (..., frames, rows, columns) that a bool `mask`
-    acquires.
-    """
-    dims = encoded_dims(mask)
-    return to_images(torch.where(mask, to_spectrum(images, dims), 0), dims)
-
-
-def frequencies(size: int) -> torch.Tensor:
-    """(size,) cycles across the field of view, for each sample of a centred axis."""
-    return torch.arange(size, dtype=torch.float32) - size // 2
-
-
-def periodic_interpolation(frames: int, times: torch.Tensor) -> torch.Tensor:
-    """(len(times), frames): band-limited values at `times`, in cycles, from one cycle of `frames` frames."""
-    harmonics = torch.fft.fftfreq(frames, 1 / frames)
-    lags = times[:, None] - torch.arange(frames) / frames
-    return torch.cos(2 * torch.pi * lags[..., None] * harmonics).mean(dim=-1)
+def keep(images: Array, mask: Array) -> Array:
+    """The zero-filled images: what a bool `mask` acquires of `images` (..., frames, rows, columns)."""
+    own, _ = _libraries(images)
+    axes = encoded_axes(mask)
+    return to_images(own.where(mask, to_spectrum(images, axes), 0), axes)

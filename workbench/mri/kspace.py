@@ -41,6 +41,8 @@ class KSpace:
     """Height and width of a pixel."""
     notes: tuple[str, ...] = ()
     """What the reader assumed, a sentence each."""
+    bart_dimensions: tuple[int, int] | None = None
+    """Where a BART file held the rows and the columns, so that a mask can be written to line up with it."""
 
     @property
     def available(self) -> np.ndarray:

@@ -24,7 +24,8 @@ import numpy as np
 import torch
 
 from workbench.core.filters import blur_matrix
-from workbench.mri.fourier import frequencies, to_images, to_spectrum
+from workbench.mri.axes import frequencies
+from workbench.mri.fourier import to_images, to_spectrum
 
 ALONG_ROWS = (-2,)
 _COVARIANCE_CELLS = 2**20

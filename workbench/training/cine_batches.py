@@ -2,8 +2,8 @@
 
 import torch
 
+from workbench.mri.axes import periodic_interpolation
 from workbench.mri.experiment import Experiment
-from workbench.mri.fourier import periodic_interpolation
 from workbench.mri.masks.cines import join, smooth_phase, with_noise
 
 _STRIP = 12

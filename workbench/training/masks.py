@@ -12,7 +12,7 @@ import torch
 from workbench.core.device import complex_device
 from workbench.core.model_store import read_model, write_checkpoint
 from workbench.mri.experiment import Experiment
-from workbench.mri.fourier import encoded_dims, to_images, to_spectrum
+from workbench.mri.fourier import encoded_axes, to_images, to_spectrum
 from workbench.mri.mask_settings import BASELINES
 from workbench.mri.masks.model import SHIPPED_MASKS, MaskModel
 from workbench.mri.masks.patterns import Pattern, strides
@@ -109,7 +109,7 @@ class MaskLearner:
         mask = mask.to(self._device)
         if mask.requires_grad and self._settings.noise:
             # Changes no acquired value, but lets the gradient see what a sample's noise costs.
-            dims = encoded_dims(mask)
+            dims = encoded_axes(mask)
             measured = truth + to_images(mask * to_spectrum(measured - truth, dims), dims)
         found, truth = map(self._experiment.truthful, (network(measured, mask), truth))
         return (found - truth if self._settings.loss == "complex" else found.abs() - truth.abs()).abs()

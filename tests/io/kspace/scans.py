@@ -5,7 +5,7 @@ import ismrmrd
 import numpy as np
 from scipy import ndimage
 
-from workbench.io.kspace.fourier import to_spectrum
+from workbench.mri.fourier import to_spectrum
 
 
 def phantom(rows=32, columns=32, seed=0):

@@ -21,7 +21,7 @@ from tests.io.kspace.scans import (
 from tests.io.writers import cut
 from workbench.core.errors import InputError
 from workbench.io import Ambiguous, Hints, can_read, open_input, read_kspace
-from workbench.io.kspace.fourier import to_image, to_spectrum
+from workbench.mri.fourier import to_images, to_spectrum
 
 IMAGE = phantom(32, 40)
 SPECTRUM = to_spectrum(IMAGE)
@@ -78,10 +78,10 @@ def test_phase_encoding_is_the_axis_with_skipped_lines(scan):
     kept = np.arange(40) % 2 == 0
     result = scan(SPECTRUM * kept)
     np.testing.assert_array_equal(result.available[0], kept)
-    np.testing.assert_allclose(result.images[0, 0], to_image(SPECTRUM * kept).T, atol=1e-5)
+    np.testing.assert_allclose(result.images[0, 0], to_images(SPECTRUM * kept).T, atol=1e-5)
 
 
-@pytest.mark.parametrize("transform", [np.asarray, to_image])
+@pytest.mark.parametrize("transform", [np.asarray, to_images])
 def test_zero_padded_edges_are_not_acquired(scan, transform):
     kept = np.pad(np.ones((26, 40), bool), ((3, 3), (0, 0)))
     np.testing.assert_array_equal(scan(transform(SPECTRUM * kept)).acquired[0], kept)
@@ -106,7 +106,9 @@ def test_undersampled_coils_are_unfolded(scan):
     spectra = coil_spectra(image) * kept
     result = scan(spectra, axes="coil,y,x")
     assert (
-        error(result.images[0, 0], image) < 0.06 < error(np.linalg.norm(to_image(spectra), axis=0), image) / 2
+        error(result.images[0, 0], image)
+        < 0.06
+        < error(np.linalg.norm(to_images(spectra), axis=0), image) / 2
     )
     np.testing.assert_array_equal(result.available[0], kept[:, 0])
 
@@ -129,7 +131,7 @@ def test_fastmri_with_padding_and_with_or_without_a_coil_axis(tmp_path, coils):
     )
     assert (result.images.shape, result.coils) == ((2, 1, 16, 16), coils or 1)
     np.testing.assert_array_equal(result.available[0], kept)
-    assert error(result.images[1, 0], to_image(to_spectrum(image) * kept[:, None])[:, 8:24]) < 0.03
+    assert error(result.images[1, 0], to_images(to_spectrum(image) * kept[:, None])[:, 8:24]) < 0.03
 
 
 def test_matlab_versions_agree(tmp_path):
@@ -221,3 +223,67 @@ def test_bad_hints(hint):
 def test_axes_must_match_the_array(scan):
     with pytest.raises(InputError, match=r"names 3 axes.*\(32, 40\)"):
         scan(SPECTRUM, axes="coil,y,x")
+
+
+def cropped(image):
+    """It fills the field, and is darker in the middle than at the edges, as a chest is."""
+    y, x = np.meshgrid(*(np.linspace(-1, 1, size) for size in image.shape), indexing="ij")
+    return 0.2 * image + 0.5 + 0.3 * (y**2 + x**2) + 0.2 * (y + x)
+
+
+@pytest.mark.parametrize("shape", [(32, 40), (33, 41)])
+@pytest.mark.parametrize("framed", [np.asarray, cropped])
+@pytest.mark.parametrize("before", [np.asarray, np.fft.ifftshift])
+@pytest.mark.parametrize("after", [np.asarray, np.fft.fftshift])
+def test_every_shift_convention_gives_the_image(shape, framed, before, after):
+    image = framed(phantom(*shape))
+    result = read_kspace(after(np.fft.fft2(before(image), norm="ortho")), Hints(axes="y,x"))
+    np.testing.assert_allclose(result.images[0, 0], image, atol=1e-5)
+
+
+@pytest.mark.parametrize(("name", "axes"), [("none", ()), ("both", (0, 1)), ("y", (0,)), ("x", (1,))])
+def test_a_half_shift_is_found_along_each_axis_and_can_be_stated(scan, name, axes):
+    small = np.pad(IMAGE, 9)
+    spectrum = to_spectrum(np.fft.fftshift(small, axes) if axes else small)
+    for stated in (None, name):
+        np.testing.assert_allclose(scan(spectrum, half_shift=stated).images[0, 0], small, atol=1e-5)
+    np.testing.assert_allclose(scan(spectrum, half_shift="none").images[0, 0], to_images(spectrum), atol=1e-5)
+
+
+def test_an_image_with_no_plain_middle_is_a_question(scan):
+    with pytest.raises(Ambiguous, match="half-shift") as raised:
+        scan(to_spectrum(np.pad(phantom(16, 16), ((8, 40), (8, 40)))), domain="kspace")
+    assert (raised.value.hint, set(raised.value.choices[:2])) == ("half_shift", {"none", "both"})
+
+
+def test_ghosts_do_not_mislead_about_the_shift(scan):
+    spectrum = SPECTRUM * (np.arange(32) % 3 == 1)[:, None]
+    rolled = to_spectrum(np.fft.fftshift(IMAGE)) * (spectrum != 0)
+    np.testing.assert_allclose(scan(rolled).images[0, 0], to_images(spectrum), atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(32, 40), (33, 41)])
+def test_complex_images_from_an_unshifted_inverse_transform(scan, shape):
+    image = phantom(*shape)
+    found = scan(np.fft.ifft2(np.fft.fftshift(np.fft.fft2(image)))).images[0, 0]
+    np.testing.assert_allclose(found * image[16, 20] / found[16, 20], image, atol=1e-5)
+
+
+@pytest.mark.parametrize("step", [1, 4])
+def test_every_choice_of_axes_has_the_readout_right(tmp_path, step):
+    """The layout of CMRxRecon: (kx, ky, coil, slice, frame) in MATLAB."""
+    kept = (np.arange(32) % step == 0) | (np.abs(np.arange(32) - 15.5) < 6)
+    spectra = np.stack([coil_spectra(np.pad(phantom(seed=seed), ((0, 0), (24, 24))), 4) for seed in (0, 1)])
+    values = np.stack([spectra * (1 + 0.02 * frame) for frame in range(3)]) * kept[:, None]
+    path = write_matlab_73(tmp_path / "a.mat", "kspace_sub04", values.T)
+    with pytest.raises(Ambiguous) as raised:
+        read_kspace(path)
+    assert all(choice.startswith("x,y,") for choice in raised.value.choices)
+    result = read_kspace(path, Hints(axes=raised.value.choices[0]))
+    assert result.images.shape == (2, 3, 32, 80)
+    np.testing.assert_array_equal(result.available[0], kept)
+
+
+def test_frames_whose_counts_vary_by_chance_are_all_kept(scan):
+    kept = np.arange(32) < np.array([24, 21, 23, 22, 20])[:, None]
+    assert scan(to_spectrum(CINE) * kept[..., None], axes="frame,y,x").frame_count == 5

@@ -6,7 +6,7 @@ from tests.io.kspace.scans import coil_spectra, error, header, lines_of, phantom
 from tests.io.writers import cut
 from workbench.core.errors import InputError
 from workbench.io import open_input, read_kspace
-from workbench.io.kspace.fourier import to_spectrum
+from workbench.mri.fourier import to_spectrum
 
 IMAGE = phantom(16, 16)
 SPECTRUM = to_spectrum(IMAGE)
@@ -130,3 +130,47 @@ def test_spokes_under_a_cartesian_header_are_refused(scan):
 def test_truncated_file(tmp_path):
     with pytest.raises(InputError, match=r"a\.h5: .*truncated"):
         read_kspace(cut(write_ismrmrd(tmp_path / "a.h5", lines_of(SPECTRUM), header((16, 16))), 0.5))
+
+
+def test_a_line_counter_that_was_never_set_is_refused(scan):
+    with pytest.raises(InputError, match="line counter was never set"):
+        scan([readout(line) for line in SPECTRUM])
+
+
+@pytest.mark.parametrize("other", [np.roll(IMAGE, 3, 0), phantom(16, 16, 1), 0.5 * IMAGE, 1j * IMAGE])
+def test_different_images_with_the_same_counters_are_refused(scan, other):
+    with pytest.raises(InputError, match="same counters hold different images"):
+        scan(lines_of(SPECTRUM) + lines_of(to_spectrum(other)))
+
+
+@pytest.mark.parametrize("level", [0, 0.05, 0.5])
+def test_noisy_repeats_with_the_same_counters_are_averaged(scan, level):
+    noise = level * np.random.default_rng(0).standard_normal((16, 16, 2)) @ [1, 1j]
+    result = scan(lines_of(SPECTRUM + noise) + lines_of(SPECTRUM - noise))
+    assert_holds(result, SPECTRUM)
+    assert any("averaged" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(
+    ("phases", "repetitions", "slices", "frames"),
+    [
+        ([[6, 6], [4, 4]], 1, [0, 1], 4),
+        ([[6, 5]], 1, [0], 5),
+        ([[6, 5]], 2, [0], 5),
+        ([[6, 6], [2, 2], [6, 5]], 1, [0, 2], 5),
+    ],
+)
+def test_heartbeats_with_different_numbers_of_phases(scan, phases, repetitions, slices, frames):
+    """`phases` has the count for each slice and each beat, which acquires two lines."""
+    readouts = [
+        readout(np.full(4, 1 + 10 * place + phase), line, slice=place, phase=phase, repetition=repetition)
+        for repetition in range(repetitions)
+        for place, beats in enumerate(phases)
+        for line in range(4)
+        for phase in range(beats[line // 2])
+    ]
+    result = scan(readouts, (4, 4))
+    expected = [[1 + 10 * place + phase for phase in range(frames)] * repetitions for place in slices]
+    np.testing.assert_allclose(to_spectrum(result.images)[..., 3, 0], expected, atol=1e-4)
+    assert result.acquired.all()
+    assert any("every heartbeat" in note for note in result.notes)

@@ -6,8 +6,8 @@ import scipy.io
 
 from tests.io.writers import cut
 from workbench.core.errors import InputError
-from workbench.io import open_input
-from workbench.io.kspace.fourier import to_spectrum
+from workbench.io import Hints, open_input
+from workbench.mri.fourier import to_spectrum
 
 # Rows and columns, coils, the share acquired, and cm a pixel.
 SCANS = {
@@ -62,3 +62,11 @@ def test_truncated_twix(real_data, tmp_path):
     shutil.copyfile(real_data / "formats/kspace/siemens_gre.dat", tmp_path / "a.DAT")
     with pytest.raises(InputError, match="truncated"):
         open_input(cut(tmp_path / "a.DAT", 0.8))
+
+
+@pytest.mark.parametrize("name", ["cine/SCD0000501", "cine/bivme_patient1", "measured/free_breathing"])
+def test_real_cines_come_back_centred_from_either_convention(real_data, name):
+    frame = open_input(real_data / f"mri/{name}.npz", limit=1).cine()[0]
+    for spectrum in (to_spectrum(frame), np.fft.fftshift(np.fft.fft2(frame, norm="ortho"))):
+        found = open_input(spectrum, hints=Hints(axes="y,x")).images[0, 0]
+        np.testing.assert_allclose(found, frame, atol=1e-4 * np.abs(frame).max())

@@ -8,11 +8,11 @@ import numpy as np
 from workbench.core.errors import InputError
 from workbench.io.arrays.stored import Stored
 from workbench.io.hints import AXIS_NAMES, Ambiguous, Hints
-from workbench.io.kspace import guess
-from workbench.io.kspace.fourier import power, to_image, to_spectrum
+from workbench.io.kspace import centring, guess
 from workbench.io.kspace.magnitude import from_magnitudes
-from workbench.io.kspace.raw import Raw, nonzero_samples, reconstruct, require_signal
+from workbench.io.kspace.raw import Raw, nonzero_samples, power_along, require_signal, to_scan
 from workbench.io.limits import require_bytes
+from workbench.mri.fourier import PLANE, to_spectrum
 from workbench.mri.kspace import KSpace
 
 # Lines of a complex image's spectrum with less of the mean power than this are rounding errors of zeros.
@@ -28,32 +28,44 @@ def from_array(stored: Stored, hints: Hints, limit: int | None) -> KSpace:
     require_signal(stored.values)
     if _holds_pairs(stored) and len(hints.axis_names) != stored.values.ndim:
         stored = replace(stored, values=stored.values[..., 0] + 1j * stored.values[..., 1])
-    axes = stored.hinted_axes(hints) if hints.axes else _guess_axes(stored)
-    values = stored.arranged(axes, AXIS_NAMES)
-    is_complex = np.iscomplexobj(values)
-    domain = hints.domain or (guess.domain_of(values) if is_complex else "image")
+    axes = stored.hinted_axes(hints) if hints.axes else {}
+    plane = (axes["y"], axes["x"]) if axes else stored.likely_image_axes()
+    pictures = guess.some_images(np.moveaxis(stored.values, plane, PLANE))
+    is_complex = np.iscomplexobj(stored.values)
+    domain = hints.domain or (guess.domain_of(pictures) if is_complex else "image")
     notes = stored.notes
-    if domain == "kspace":
-        values, notes = _centred(values.astype(np.complex64), notes)
-        if not (hints.axes or stored.image_axes):
-            readout, evidence = guess.readout_axis(values) or (-1, "nothing in the data says otherwise")
-            if readout == -2:
-                values, axes = values.swapaxes(-1, -2), axes | {"y": axes["x"], "x": axes["y"]}
-            notes += (f"Axis {axes['y']} of the array is taken as phase-encoded: {evidence}.",)
+    if domain == "kspace" and not (axes or stored.image_axes):
+        # Before any question about the other axes, so that every choice on offer has this right.
+        uncentred = centring.uncentred_axes(pictures)
+        centred = np.fft.fftshift(pictures, uncentred) if uncentred else pictures
+        readout, evidence = guess.readout_axis(centred) or (-1, "nothing in the data says otherwise")
+        plane = plane if readout == -1 else plane[::-1]
+        notes += (f"Axis {plane[0]} of the array is taken as phase-encoded: {evidence}.",)
+    axes = axes or _guess_axes(stored, *plane)
     if not hints.axes and stored.other_axes is None:
         notes += (
             f"The array is read as {'k-space' if domain == 'kspace' else 'images'} with axes {_spelt(axes)}.",
         )
 
+    values = stored.arranged(axes, AXIS_NAMES)
     times_s, scale = stored.times_of(values.shape[1]), stored.cm_per_pixel(axes)
     if domain == "image" and not is_complex:
         images = (
             values[:, :, 0] if values.shape[2] == 1 else np.linalg.norm(values.astype(np.float32), axis=2)
         )
-        return replace(from_magnitudes(images, times_s, scale, notes, limit), coils=values.shape[2])
-    samples = values if domain == "kspace" else _spectrum_of(values.astype(np.complex64))
-    return reconstruct(
-        Raw(samples, nonzero_samples(samples), times_s=times_s, cm_per_pixel=scale, notes=notes), limit
+        scan = replace(from_magnitudes(images, times_s, scale, notes, limit), coils=values.shape[2])
+        return centring.shifted(scan, hints.half_shift or "none")
+
+    samples = values.astype(np.complex64) if domain == "kspace" else _spectrum_of(values.astype(np.complex64))
+    if uncentred := centring.uncentred_axes(samples):
+        # An image gets here by `ifft2` of centred k-space, which moves the peak the other way.
+        samples = (np.fft.fftshift if domain == "kspace" else np.fft.ifftshift)(samples, uncentred)
+        notes += ("The centre of k-space lay at the edge of the array, and is moved to the middle.",)
+    raw = Raw(samples, nonzero_samples(samples), times_s=times_s, cm_per_pixel=scale, notes=notes)
+    scan = to_scan(raw, limit)
+    is_in_doubt = domain == "kspace" or uncentred
+    return centring.shifted(
+        scan, hints.half_shift or (centring.half_shift_of(scan) if is_in_doubt else "none")
     )
 
 
@@ -64,9 +76,8 @@ def _holds_pairs(stored: Stored) -> bool:
     return is_paired and not stored.is_column_major and bool((values < 0).any())
 
 
-def _guess_axes(stored: Stored) -> dict[str, int]:
+def _guess_axes(stored: Stored, rows: int, columns: int) -> dict[str, int]:
     shape = stored.values.shape
-    rows, columns = stored.likely_image_axes()
     image = {"y": rows, "x": columns}
     others = [axis for axis in range(len(shape)) if axis not in (rows, columns)]
     if stored.other_axes is not None:
@@ -95,27 +106,11 @@ def _spelt(axes: dict[str, int]) -> str:
     return ",".join(sorted(axes, key=axes.__getitem__))
 
 
-def _centred(spectra: np.ndarray, notes: tuple[str, ...]) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Undoes an fftshift that was left out on either side of the transform."""
-    uncentred = [axis for axis in (-2, -1) if guess.is_at_edges(guess.some_images(spectra), axis)]
-    if uncentred:
-        spectra = np.fft.fftshift(spectra, uncentred)
-        notes += ("The centre of k-space lay at the edge of the array, and is moved to the middle.",)
-    images = to_image(guess.some_images(spectra))
-    split = [axis for axis in (-2, -1) if guess.is_at_edges(images, axis)]
-    for axis in split:
-        size = spectra.shape[axis]
-        ramp = np.exp(-2j * np.pi * (np.arange(size) - size // 2) * (size // 2) / size).astype(np.complex64)
-        spectra = spectra * (ramp[:, None] if axis == -2 else ramp)
-    return spectra, notes + (
-        ("The image lay across the edges, and is moved to the middle.",) if split else ()
-    )
-
-
 def _spectrum_of(images: np.ndarray) -> np.ndarray:
     """With exact zeros where the images were interpolated by zero padding."""
     spectra = to_spectrum(images)
     rows, columns = (
-        profile > EMPTY_LINE * profile.mean() for profile in (power(spectra, -2), power(spectra, -1))
+        profile > EMPTY_LINE * profile.mean()
+        for profile in (power_along(spectra, -2), power_along(spectra, -1))
     )
     return np.where(rows[:, None] & columns, spectra, 0)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from workbench.core.errors import InputError
-from workbench.io.kspace.fourier import to_image
+from workbench.mri.fourier import to_images
 from workbench.mri.kspace import central
 
 CALIBRATION_SIDE = 24
@@ -75,7 +75,7 @@ def espirit_maps(block: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 def _padded_image(block: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     spectrum = np.zeros((*block.shape[:-2], *shape), np.complex64)
     spectrum[..., central(shape[0], block.shape[-2]), central(shape[1], block.shape[-1])] = block
-    return to_image(spectrum)
+    return to_images(spectrum)
 
 
 def _normalised(maps: np.ndarray) -> np.ndarray:

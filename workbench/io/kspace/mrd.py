@@ -10,7 +10,7 @@ from workbench.core.errors import InputError
 from workbench.io.arrays.hdf5 import ismrmrd_group, opened_hdf5
 from workbench.io.kspace.encoding import Encoding, parse_encoding
 from workbench.io.kspace.raw import Raw
-from workbench.io.kspace.readouts import Readout, refuse_trajectory, to_grid
+from workbench.io.kspace.readouts import Readout, place_readouts, refuse_trajectory
 from workbench.io.limits import require_bytes
 
 NOT_IMAGE = (
@@ -47,7 +47,7 @@ def read_ismrmrd(path: Path) -> Raw:
             readouts = _along_trajectory(readouts, records, encoding)
         elif encoding.trajectory != "cartesian":
             raise refuse_trajectory(_trajectory_name(encoding))
-    return encoding.applied_to(to_grid(readouts, encoding.shape))
+    return encoding.applied_to(place_readouts(readouts, encoding.shape))
 
 
 def _is_flagged(record: np.void, *flags: int) -> bool:
@@ -73,6 +73,7 @@ def _readout(record: np.void, encoding: Encoding, centre_line: int) -> Readout:
         slice=int(index["slice"]),
         frame=(int(index["repetition"]), int(index["phase"])),
         contrast=(int(index["contrast"]), int(index["set"])),
+        average=int(index["average"]),
         is_reversed=_is_flagged(record, ismrmrd.ACQ_IS_REVERSE),
         is_reference=is_reference and encoding.has_separate_reference,
     )

@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from workbench.core.errors import InputError
-from workbench.io.kspace import coils, sense
-from workbench.io.kspace.fourier import power, to_image, to_spectrum
+from workbench.io.kspace import coils, phases, sense
+from workbench.mri.fourier import to_images, to_spectrum
 from workbench.mri.kspace import KSpace, central
 
+# SENSE costs in proportion to the coils, and the weaker virtual ones hold little but noise.
 SOLVED_COILS = 8
 # Digitised samples are now and then exactly zero; a pattern this full is whole lines with such accidents.
 FULL_ENOUGH = 0.9
+# In lines. A smooth phase across the object moves the peak by about one.
 LARGEST_CENTRE_ERROR = 2
 
 
@@ -25,6 +27,8 @@ class Raw:
     """The image's width without readout oversampling."""
     reference: "Raw | None" = None
     """A separate calibration scan on the same grid."""
+    repetitions: np.ndarray | None = None
+    """(frames,) the repetition that each frame is a cardiac phase of, where the file counts both."""
     times_s: np.ndarray | None = None
     cm_per_pixel: tuple[float, float] | None = None
     notes: tuple[str, ...] = ()
@@ -37,6 +41,12 @@ def nonzero_samples(samples: np.ndarray) -> np.ndarray:
     return lines if held.sum() >= FULL_ENOUGH * lines.sum() else held
 
 
+def power_along(values: np.ndarray, axis: int) -> np.ndarray:
+    """(length of `axis`,) the mean squared magnitude over every other axis."""
+    others = tuple(other for other in range(values.ndim) if other != axis % values.ndim)
+    return np.square(np.abs(values), dtype=np.float64).mean(axis=others)
+
+
 def require_signal(values: np.ndarray) -> None:
     if not np.isfinite(values).all():
         raise InputError("holds NaN or infinite values")
@@ -44,9 +54,10 @@ def require_signal(values: np.ndarray) -> None:
         raise InputError("holds only zeros")
 
 
-def reconstruct(raw: Raw, limit: int | None) -> KSpace:
+def to_scan(raw: Raw, limit: int | None) -> KSpace:
     """The first `limit` frames; coil sensitivities are those of the whole scan."""
     require_signal(raw.samples)
+    raw = _without_partial_frames(raw)
     notes = raw.notes + _centre_notes(raw)
     raw = _without_oversampling(raw)
     acquired = np.logical_and.reduce(raw.acquired[:, :limit])
@@ -59,9 +70,9 @@ def reconstruct(raw: Raw, limit: int | None) -> KSpace:
             f"{coil_count} coils are combined with sensitivities estimated from the centre of k-space.",
         )
     else:
-        images = to_image(raw.samples[:, :limit, 0])
+        images = to_images(raw.samples[:, :limit, 0])
     if not acquired.all():
-        rest = "estimated by SENSE" if coil_count > 1 and _has_gaps(acquired) else "left empty"
+        rest = "estimated by SENSE" if coil_count > 1 and has_gaps(acquired) else "left empty"
         notes += (
             f"The file holds {acquired.mean():.0%} of k-space; the rest is {rest}, and is never chosen.",
         )
@@ -75,8 +86,27 @@ def reconstruct(raw: Raw, limit: int | None) -> KSpace:
     )
 
 
+def _without_partial_frames(raw: Raw) -> Raw:
+    whole = phases.whole_frames(raw.acquired, raw.repetitions)
+    if whole.all():
+        return raw
+    slices, frames = phases.largest_block(whole)
+
+    def cut(part: Raw, kept: np.ndarray) -> Raw:
+        block = np.ix_(slices, kept)
+        return replace(part, samples=part.samples[block], acquired=part.acquired[block])
+
+    return replace(
+        cut(raw, frames),
+        reference=raw.reference and cut(raw.reference, np.arange(raw.reference.samples.shape[1])),
+        repetitions=None,
+        times_s=None if raw.times_s is None or len(frames) < 2 else raw.times_s[frames],
+        notes=raw.notes + phases.notes_on(slices, frames, whole.shape),
+    )
+
+
 def _centre_notes(raw: Raw) -> tuple[str, ...]:
-    energy = power(raw.samples[len(raw.samples) // 2], -2)
+    energy = power_along(raw.samples[len(raw.samples) // 2], -2)
     peak, centre = int(energy.argmax()), len(energy) // 2
     if abs(peak - centre) < LARGEST_CENTRE_ERROR or energy[peak] < 2 * energy[centre]:
         return ()
@@ -94,7 +124,7 @@ def _without_oversampling(raw: Raw) -> Raw:
     acquired = raw.acquired[..., (nearest + stored // 2).clip(0, stored - 1)]
     samples = np.empty((*raw.samples.shape[:-1], raw.columns), np.complex64)
     for index, spectrum in enumerate(raw.samples):
-        cropped = to_spectrum(to_image(spectrum, (-1,))[..., central(stored, raw.columns)], (-1,))
+        cropped = to_spectrum(to_images(spectrum, (-1,))[..., central(stored, raw.columns)], (-1,))
         samples[index] = np.where(acquired[index, :, None], cropped, 0)
     reference = raw.reference and _without_oversampling(replace(raw.reference, columns=raw.columns))
     return replace(raw, samples=samples, acquired=acquired, reference=reference)
@@ -105,7 +135,7 @@ def _combine(raw: Raw, index: int, limit: int | None) -> np.ndarray:
     source = raw.reference or raw
     block = coils.calibration_block(source.samples[index], source.acquired[index])
     samples, acquired = raw.samples[index, :limit], raw.acquired[index, :limit]
-    is_aliased = _has_gaps(acquired)
+    is_aliased = has_gaps(acquired)
     mix = coils.principal_coils(block)[: SOLVED_COILS if is_aliased else None]
     # Raw samples range from 1e-9 to 1e9, and their squares must fit in single precision.
     scale = float(np.abs(block).max()) or 1.0
@@ -116,10 +146,10 @@ def _combine(raw: Raw, index: int, limit: int | None) -> np.ndarray:
         )
         return scale * sense.solve(samples / scale, acquired, coils.espirit_maps(block, samples.shape[2:]))
     weights = np.tensordot(mix.T, coils.blurred_maps(block, samples.shape[2:]).conj(), 1)
-    return np.stack([(weights * to_image(frame)).sum(axis=0) for frame in samples])
+    return np.stack([(weights * to_images(frame)).sum(axis=0) for frame in samples])
 
 
-def _has_gaps(acquired: np.ndarray) -> bool:
+def has_gaps(acquired: np.ndarray) -> bool:
     """Gaps between samples alias the image; missing edges only blur it. Takes (frames, rows, columns)."""
     starts = (np.diff(acquired.astype(np.int8), axis=axis, prepend=0) == 1 for axis in (1, 2))
     return any(runs.sum(axis=axis).max() > 1 for axis, runs in enumerate(starts, 1))

@@ -1,14 +1,20 @@
 """Placing a scanner's readouts on the Cartesian grid."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from workbench.core.errors import InputError
-from workbench.io.kspace.fourier import power, to_image
-from workbench.io.kspace.raw import Raw
+from workbench.io.kspace.raw import Raw, power_along
 from workbench.io.limits import require_bytes
+from workbench.mri.fourier import to_images
+
+# Samples this many times the median one are signal, since most of k-space is noise.
+ABOVE_NOISE = 5
+# The share of the signal's power by which repeats may stray from their mean: a tenth in amplitude, for drift.
+MOST_UNLIKE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +31,7 @@ class Readout:
     """Repetition and cardiac phase."""
     contrast: tuple[int, int]
     """Echo and set."""
+    average: int
     is_reversed: bool
     is_reference: bool
     """Whether it belongs to a separate calibration scan, and not to the image."""
@@ -35,7 +42,7 @@ def refuse_trajectory(name: str) -> InputError:
     return InputError(f"holds non-Cartesian ({name}) data; only Cartesian k-space is supported")
 
 
-def to_grid(readouts: Sequence[Readout], shape: tuple[int, int]) -> Raw:
+def place_readouts(readouts: Sequence[Readout], shape: tuple[int, int]) -> Raw:
     """`shape` is the encoded rows and columns, and grows if the readouts need more. Repeats are averaged."""
     imaging = [readout for readout in readouts if not readout.is_reference]
     if not imaging:
@@ -46,6 +53,7 @@ def to_grid(readouts: Sequence[Readout], shape: tuple[int, int]) -> Raw:
         imaging = [readout for readout in imaging if readout.contrast == min(contrasts)]
     if len({len(readout.samples) for readout in imaging}) > 1:
         raise InputError("its readouts have different numbers of coils")
+    notes += _check_repeats(imaging)
     lines = [readout.line for readout in imaging]
     rows = max(shape[0], max(lines) - min(lines) + 1)
     columns = max(shape[1], *(readout.samples.shape[1] for readout in imaging))
@@ -62,6 +70,30 @@ def to_grid(readouts: Sequence[Readout], shape: tuple[int, int]) -> Raw:
         if placed.samples[:, 0].shape == raw.samples[:, 0].shape:
             raw = replace(raw, reference=placed)
     return replace(raw, notes=notes)
+
+
+def _check_repeats(readouts: Sequence[Readout]) -> tuple[str, ...]:
+    """Refuse readouts that share every counter but not their content: a sequence left some counter unset."""
+    if len(readouts) > 1 and len({readout.line for readout in readouts}) == 1:
+        raise InputError(f"all {len(readouts)} readouts are of one line, so the line counter was never set")
+    by_place = defaultdict(list)
+    for each in readouts:
+        # Readouts of other lengths or directions do not line up sample by sample.
+        place = each.slice, each.partition, each.frame, each.line, each.average
+        by_place[place, each.is_reversed, each.samples.shape].append(each.samples)
+    repeats = [np.stack(group) for group in by_place.values() if len(group) > 1]
+    if not repeats:
+        return ()
+    sizes = np.concatenate([np.abs(group).max(axis=0).ravel() for group in repeats]).astype(float)
+    strays = np.concatenate([group.var(axis=0, dtype=complex).real.ravel() for group in repeats])
+    signal = sizes >= min(ABOVE_NOISE * np.median(sizes), sizes.max())
+    noise = strays[sizes <= np.median(sizes)].mean()
+    if strays[signal].mean() - ABOVE_NOISE * noise > MOST_UNLIKE * np.square(sizes[signal]).mean():
+        raise InputError(
+            "readouts with the same counters hold different images, so a counter such as the echo, slice "
+            "or phase was never set"
+        )
+    return (f"{len(repeats)} lines were read more than once with the same counters, and are averaged.",)
 
 
 def _placed(readouts: Sequence[Readout], shape: tuple[int, int], origin: int) -> Raw:
@@ -94,11 +126,12 @@ def _placed(readouts: Sequence[Readout], shape: tuple[int, int], origin: int) ->
     if outer[1] > 1:
         if (acquired != acquired[:, :1]).any():
             raise InputError("a 3D scan that is undersampled across its partitions is not supported")
-        samples = to_image(samples, (1,))
+        samples = to_images(samples, (1,))
     is_timed = len(times) > 1 and np.isfinite(times).all() and np.all(np.diff(times) > 0)
     return Raw(
         samples.reshape(-1, *samples.shape[2:]),
         acquired.reshape(-1, *acquired.shape[2:]),
+        repetitions=np.array([repetition for repetition, _ in frames]),
         times_s=times - times[0] if is_timed else None,
     )
 
@@ -108,5 +141,5 @@ def _centre_counts_as_received(reversed_readouts: Sequence[Readout]) -> bool:
     if not reversed_readouts:
         return False
     strongest = max(reversed_readouts, key=lambda readout: np.abs(readout.samples).max())
-    energy, centre = power(strongest.samples, 1), strongest.centre
+    energy, centre = power_along(strongest.samples, 1), strongest.centre
     return 0 <= centre < len(energy) and bool(energy[centre] > 1.5 * energy[-1 - centre])

@@ -11,7 +11,7 @@ import twixtools
 from workbench.core.errors import InputError
 from workbench.io.failures import damage_reported
 from workbench.io.kspace.raw import Raw
-from workbench.io.kspace.readouts import Readout, refuse_trajectory, to_grid
+from workbench.io.kspace.readouts import Readout, place_readouts, refuse_trajectory
 from workbench.io.limits import require_bytes
 
 TRAJECTORIES = {2: "radial", 4: "spiral", 8: "BLADE"}
@@ -44,7 +44,7 @@ def read_twix(path: Path) -> Raw:
         is_integrated = protocol.get("sPat", {}).get("ucRefScanMode") == INTEGRATED_REFERENCE
         readouts = [_readout(block, is_integrated) for block in blocks if _is_wanted(block)]
         columns = int(matrix["lBaseResolution"])
-        raw = to_grid(readouts, (int(matrix["lPhaseEncodingLines"]), columns * READOUT_OVERSAMPLING))
+        raw = place_readouts(readouts, (int(matrix["lPhaseEncodingLines"]), columns * READOUT_OVERSAMPLING))
         return replace(raw, columns=columns, cm_per_pixel=_scale(protocol, raw.samples.shape[-2], columns))
 
 
@@ -63,6 +63,7 @@ def _readout(block: Any, is_integrated: bool) -> Readout:
         slice=int(block.cSlc),
         frame=(int(block.cRep), int(block.cPhs)),
         contrast=(int(block.cEco), int(block.cSet)),
+        average=int(block.cAve),
         is_reversed=bool(block.is_flag_set("REFLECT")),
         is_reference=not (block.is_image_scan() or is_integrated),
         time_s=int(header.TimeStamp) * TICK_S,

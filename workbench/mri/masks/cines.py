@@ -6,7 +6,8 @@ from typing import NamedTuple
 import torch
 
 from workbench.core.errors import InputError
-from workbench.mri.fourier import frequencies, periodic_interpolation, to_images, to_spectrum
+from workbench.mri.axes import frequencies, periodic_interpolation
+from workbench.mri.fourier import to_images, to_spectrum
 from workbench.mri.kspace import KSpace, central
 
 _PHASE_CYCLES = 1.0

@@ -5,7 +5,7 @@ Its best linear reconstruction is a Wiener filter along time, and its masks can 
 
 import torch
 
-from workbench.mri.fourier import encoded_dims, to_images, to_spectrum
+from workbench.mri.fourier import encoded_axes, to_images, to_spectrum
 from workbench.mri.masks.patterns import Budget
 
 _JITTER = 1e-6
@@ -45,7 +45,7 @@ class WienerModel:
 
     def reconstruct(self, measured: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         """One cine (frames, rows, columns) from the samples that `mask` keeps."""
-        dims, taken = encoded_dims(mask), mask.flatten(1).T.double()
+        dims, taken = encoded_axes(mask), mask.flatten(1).T.double()
         system = taken[..., None] * self._covariance + torch.diag_embed(self._noise[:, None].expand_as(taken))
         gain = torch.linalg.solve(system, self._covariance, left=False) * taken[:, None]
         spectrum = to_spectrum(measured, dims)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import torch
 
 from workbench.core.errors import InputError
-from workbench.mri.fourier import frequencies
+from workbench.mri.axes import frequencies
 
 _CERTAIN = 1e4
 

@@ -10,7 +10,7 @@ from torch import nn
 from torch.nn.functional import conv2d, conv_transpose2d, normalize
 
 from workbench.core.filters import blur_matrix
-from workbench.mri.fourier import encoded_dims, keep, to_spectrum
+from workbench.mri.fourier import encoded_axes, keep, to_spectrum
 from workbench.mri.networks.potentials import KNOT_SPAN, piecewise_linear
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -156,7 +156,7 @@ class VariationalNet(nn.Module):
 
         `mask` is (frames, rows, 1 or columns) of 0 and 1 on the centred spectrum, and may carry a gradient.
         """
-        dims = encoded_dims(mask)
+        dims = encoded_axes(mask)
         # Masking commutes with a shift of the image, so only the mask needs uncentring.
         mask = torch.fft.ifftshift(mask.float(), dims)
 
@@ -193,6 +193,6 @@ def reconstruct(network: VariationalNet, measured: torch.Tensor, mask: torch.Ten
     """
     kept = keep(measured, mask)
     visits = mask.sum(dim=0).clamp(min=1)
-    average = to_spectrum(kept, encoded_dims(mask)).sum(dim=0) / visits
+    average = to_spectrum(kept, encoded_axes(mask)).sum(dim=0) / visits
     scale = average.abs().square().mean().sqrt() + 1e-30
     return network((kept / scale)[None], mask)[0] * scale
