@@ -17,11 +17,14 @@ from napari_plugin.results import Results
 from napari_plugin.source import Source
 from napari_plugin.torch_setup import prepare_torch
 from napari_plugin.worker import Worker
-from workbench import KSpace
+from workbench import InputError, KSpace
 
 if TYPE_CHECKING:
     from napari_plugin.masks.views import MaskView
+    from workbench.mri.masks.comparison import Comparison
     from workbench.mri.masks.model import MaskModel
+
+_INVITATION = "Press Learn to train on this scan."
 
 
 class MaskController:
@@ -32,6 +35,10 @@ class MaskController:
         self.files = MaskFiles(panel, self.jobs, self.learning, self.display, self.refresh)
         self._source: Source | None = None
         self._stale, self._steps_shown = False, -1
+        self._scored: tuple | None = None
+        """What the scores on show are of, as `_scorable` gave it."""
+        self._outcome = ""
+        """How the last training ended."""
         controls = self._controls
         controls.form.on_change = lambda _: self.refresh()
         controls.method.changed.connect(lambda _: self.refresh())
@@ -54,6 +61,12 @@ class MaskController:
             return None
         return Subject(self._source.recording, self._source.slice, self._controls.form.values)
 
+    @property
+    def _scorable(self) -> tuple | None:
+        """All that scores depend on. They cover every slice."""
+        subject = self._subject
+        return (subject.scan, subject.settings, self.learning.model) if subject else None
+
     def refresh(self) -> None:
         """Soon show the trained masks that fit the settings, or else the closed-form preview."""
         self._stale = self._subject is not None
@@ -61,19 +74,26 @@ class MaskController:
     def learn(self) -> None:
         if (subject := self._subject) and not self.learning.worker:
             self.learning.start(subject, self._controls.baselines.value)
-            self._results.losses.show_scores({})
+            self._clear_scores()
+
+    def _clear_scores(self) -> None:
+        self._scored = None
+        self._results.losses.show_scores({}, {})
 
     def compare(self) -> None:
-        subject, own = self._subject, self.learning.model
+        subject, own, scorable = self._subject, self.learning.model, self._scorable
 
-        def score() -> dict[str, dict[str, float]]:
-            from napari_plugin.masks.views import scores
+        def score() -> "Comparison | None":
+            from napari_plugin.masks.views import comparison_of
 
-            return scores(subject, own) if subject else {}
+            comparison = comparison_of(subject, own) if subject else None
+            return comparison if comparison and comparison.scores else None  # scored off the window's thread
 
-        def show(scores: dict[str, dict[str, float]]) -> None:
-            self._results.losses.show_scores(scores)
-            self._status.value = "Scored."
+        def show(comparison: "Comparison | None") -> None:
+            if comparison and scorable == self._scorable:
+                self._scored = scorable
+                self._results.losses.show_scores(comparison.scores, comparison.titles)
+                self._status.value = "Scored."
 
         self.jobs.submit(score, show, "Scoring each mask on every slice…")
 
@@ -82,12 +102,16 @@ class MaskController:
         learning, controls = self.learning, self._controls
         if source is not self._source:
             self._source = source
-            self.display.clear()
+            self._show_nothing()
             self.refresh()
             self._results.setCurrentWidget(self._results.losses if source else self._results.trace)
             if source and learning.training and learning.training.subject.scan is not source.recording:
                 learning.abandon()
         self.jobs.poll()
+        if self._scored and self._scored != self._scorable:
+            self._clear_scores()
+        if self.display.panes:
+            self.display.panes.limit_slider()
         if learning.worker:
             if draw or learning.worker.finished:
                 self._follow(learning.worker)
@@ -99,25 +123,44 @@ class MaskController:
         controls.compare.enabled = controls.method.enabled = idle and bool(controls.method.choices)
         controls.save.enabled, controls.export.enabled = bool(learning.model), bool(self.display.view)
 
+    def _show_nothing(self) -> None:
+        self.display.clear()
+        self.display.offer(None)
+        self._results.losses.draw({})
+
     def _refresh_now(self, source: Source, subject: Subject) -> None:
         self._stale, method, own = False, self._controls.method.value, self.learning.model
 
-        def make() -> "tuple[MaskView, MaskModel | None]":
+        def make() -> "tuple[MaskView, MaskModel | None] | InputError":
             from napari_plugin.masks.views import best_view
 
-            return best_view(subject, own, method)
+            try:
+                return best_view(subject, own, method)
+            except InputError as misfit:
+                return misfit
 
-        def show(made: "tuple[MaskView, MaskModel | None]") -> None:
-            view, model = made
+        def show(made: "tuple[MaskView, MaskModel | None] | InputError") -> None:
             if source is not self._source:
                 return
+            if isinstance(made, InputError):
+                # Said only where the next view will replace it, since the user is still choosing.
+                self._show_nothing()
+                self._status.value = str(made)
+                return
+            view, model = made
             self.display.show(source, view)
             self.display.offer(model)
-            if not self.learning.training:
-                self._results.losses.draw(model.losses if model else {})
-                origin = "Your masks" if model is own else "The shipped masks"
-                origin = origin if model else "No trained mask fits these settings"
-                self._status.value = f"{origin}. Press Learn to train on this scan."
+            training = self.learning.training
+            if training and training.learner and training.subject == subject:
+                losses, words = training.learner.model.losses, [self._outcome]
+                words += [model.account] if model and model is training.model else []
+            elif model:
+                losses, origin = model.losses, "Your masks." if model is own else "The shipped masks."
+                words = [origin, model.account, _INVITATION]
+            else:
+                losses, words = {}, ["No trained mask fits these settings.", _INVITATION]
+            self._results.losses.draw(losses)
+            self._status.value = " ".join(words)
 
         self.jobs.submit(make, show)
 
@@ -139,5 +182,6 @@ class MaskController:
             self.learning.worker = None
             if worker.error:
                 self.jobs.fail(worker.error)
+            self._outcome = self._status.value
             if training and training.model:
                 self.refresh()

@@ -7,7 +7,6 @@ import napari
 from napari_plugin.masks.panel import MaskPanel
 from napari_plugin.masks.panes import MaskPanes
 from napari_plugin.source import Source
-from workbench.mri.mask_settings import TITLES
 
 if TYPE_CHECKING:
     from napari_plugin.masks.views import MaskView
@@ -34,9 +33,10 @@ class MaskDisplay:
         """List the model's masks to choose from."""
         method = self._controls.method
         with method.changed.blocked():
-            method.choices = [(TITLES[name], name) for name in (model.networks if model else ())]
+            method.choices = [(model.titles[name], name) for name in model.networks] if model else []
 
     def clear(self) -> None:
         if self.panes:
             self.panes.remove()
         self.panes = self.view = None
+        self._controls.reading.value = ""

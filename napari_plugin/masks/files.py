@@ -60,4 +60,7 @@ class MaskFiles:
         kinds = dict.fromkeys(("mask", "probabilities"), MASK_SUFFIXES)
         if (view := self._display.view) and (answer := ask_for_file(self._panel, kinds)):
             path, what, overwrite = answer
-            self._jobs.write(lambda: export_mask(getattr(view, what), view.lines, path, overwrite), path)
+            values = getattr(view, what)
+            self._jobs.write(
+                lambda: export_mask(values, view.lines, path, overwrite, view.bart_dimensions), path
+            )

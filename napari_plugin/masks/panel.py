@@ -1,6 +1,7 @@
 """The controls for masks, without their behaviour."""
 
 from magicgui.widgets import CheckBox, ComboBox, FloatSlider, ProgressBar
+from qtpy.QtWidgets import QSizePolicy
 
 from napari_plugin.forms import Form, button, column, legend, paragraph, row
 from workbench.mri.mask_settings import MaskSettings
@@ -44,6 +45,8 @@ class MaskPanel:
             legend("Probability: 0 to 1", "viridis"),
             legend("Error: 0 to 5% of white", "magma"),
         )
+        # A mask's title may be longer than the dock is wide.
+        self.method.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.form.controls["noise"].step = 0.01  # type: ignore[attr-defined]
 
     def show_progress(self, done: int, total: int) -> None:

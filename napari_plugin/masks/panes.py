@@ -43,6 +43,13 @@ class MaskPanes(Panes):
             ["k-space", f"Probabilities{axes}", f"Mask{axes}", "Reference", "Reconstruction", "Error"]
         )
         viewer.layers.selection.active = self.own["Reconstruction"]
+        self.limit_slider()
+
+    def limit_slider(self) -> None:
+        """To the grid's frames. Whenever a layer changes, napari widens it again to the hidden scan's."""
+        dims, frames = self.viewer.dims, (0, self.grid[0][0] - 1, 1)
+        if dims.ndim >= 3 and dims.range[-3] != frames:
+            dims.set_range(-3, frames)
 
     @staticmethod
     def _pictures(view: "MaskView") -> dict[str, np.ndarray]:
@@ -62,6 +69,8 @@ class MaskPanes(Panes):
     def show(self, view: "MaskView") -> None:
         for name, picture in self._pictures(view).items():
             self.own[name].data = picture
+        self.limit_slider()
 
     def show_probabilities(self, probabilities: np.ndarray) -> None:
         self.own["Mask probabilities"].data = probabilities.T if self.grid[1] else probabilities
+        self.limit_slider()

@@ -10,8 +10,8 @@ from napari_plugin.masks.subject import Subject
 from workbench.export.pictures import log_spectrum
 from workbench.export.saved_masks import load_masks
 from workbench.mri.experiment import Experiment
-from workbench.mri.mask_settings import TITLES, MaskSettings
-from workbench.mri.masks.comparison import compare, nrmse
+from workbench.mri.mask_settings import MaskSettings
+from workbench.mri.masks.comparison import Comparison, compare, nrmse
 from workbench.mri.masks.model import MaskModel, flat
 from workbench.mri.networks.variational import VariationalNet, reconstruct
 
@@ -27,6 +27,7 @@ class MaskView:
     mask: np.ndarray
     probabilities: np.ndarray
     lines: bool
+    bart_dimensions: tuple[int, int] | None
 
     @property
     def error(self) -> float:
@@ -85,6 +86,7 @@ def view_of(
         flat(mask),
         flat(chances.float()),
         experiment.lines,
+        experiment.bart_dimensions,
     )
 
 
@@ -97,10 +99,10 @@ def best_view(subject: Subject, own: MaskModel | None, method: str) -> tuple[Mas
         return view_of(subject, "Closed-form preview", mask, chances, None), None
     shown = method if method in model.networks else "learned"
     chances = model.probabilities if shown == "learned" else model.masks[shown]
-    return view_of(subject, TITLES[shown], model.masks[shown], chances, model.networks[shown]), model
+    return view_of(subject, model.titles[shown], model.masks[shown], chances, model.networks[shown]), model
 
 
-def scores(subject: Subject, own: MaskModel | None) -> dict[str, dict[str, float]]:
+def comparison_of(subject: Subject, own: MaskModel | None) -> Comparison | None:
     """Of the masks that `best_view` chooses from, on every slice."""
     model = _fitting_model(subject, own)
-    return compare(model, _experiment(subject)).scores if model else {}
+    return compare(model, _experiment(subject)) if model else None

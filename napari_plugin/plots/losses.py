@@ -8,7 +8,7 @@ from scipy.ndimage import median_filter
 from napari_plugin.plots.base import Plot
 from napari_plugin.plots.tables import TickTable
 from workbench.export.pictures import SERIES_COLOURS
-from workbench.mri.mask_settings import TITLES
+from workbench.mri.mask_settings import METHODS
 
 _MOST_POINTS = 400
 
@@ -21,7 +21,7 @@ class LossTab(QWidget):
         self.plot.addLegend(offset=(-1, 1), colCount=4, verSpacing=-8, horSpacing=0, labelTextSize="7pt")
         self.curves = {
             method: self.plot.plot(name=method.replace("_", " "), pen=pg.mkPen(colour, width=1.5))
-            for method, colour in zip((*TITLES, "shared"), SERIES_COLOURS, strict=True)
+            for method, colour in zip((*METHODS, "shared"), SERIES_COLOURS, strict=True)
         }
         self.table.hide()
         layout = QHBoxLayout(self)
@@ -39,9 +39,9 @@ class LossTab(QWidget):
         levels = [np.median(values) for values in list(losses.values()) if values]
         self.plot.setYRange(0, 3 * min(levels, default=1), padding=0)
 
-    def show_scores(self, scores: dict[str, dict[str, float]]) -> None:
+    def show_scores(self, scores: dict[str, dict[str, float]], titles: dict[str, str]) -> None:
         rows = [
-            [TITLES[name], f"{error:.4f}", f"{scores['psnr'][name]:.1f}", f"{scores['ssim'][name]:.4f}"]
+            [titles[name], f"{error:.4f}", f"{scores['psnr'][name]:.1f}", f"{scores['ssim'][name]:.4f}"]
             for name, error in scores.get("error", {}).items()
         ]
         self.table.fill(["Mask", "NRMSE", "PSNR (dB)", "SSIM"], rows)

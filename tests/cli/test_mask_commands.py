@@ -7,7 +7,10 @@ import pytest
 from PIL import Image
 from scipy.io import loadmat
 
-from workbench import load_run
+from tests.io.kspace.scans import phantom, write_bart
+from workbench import Hints, load_run, read_kspace
+from workbench.export.mask_files import export_mask
+from workbench.mri.fourier import to_spectrum
 from workbench.mri.mask_settings import BASELINES
 from workbench.training.masks import MaskLearner
 
@@ -104,3 +107,34 @@ def test_run_and_info_take_kspace(linewise, cine_file, tmp_path):
 def test_an_echo_clip_is_refused_for_masks(linewise, clip_file):
     status, _, err = linewise("mask", "compare", clip_file)
     assert (status, err.count("\n"), "not MRI" in err) == (2, 1, True)
+
+
+def test_the_shipped_mask_is_said_to_be_mostly_its_start(linewise, tmp_path):
+    assert (
+        "320 of the mask's 325 lines are its designed start"
+        in linewise("mask", "export", tmp_path / "a.npy")[1]
+    )
+
+
+@pytest.mark.parametrize("pattern", ["t-ky", "ky-kx"])
+@pytest.mark.parametrize("layout", [(20, 16, 1), (1, 20, 16), (20, 1, 16)])
+def test_a_bart_mask_lines_up_with_its_scan(linewise, tmp_path, pattern, layout):
+    """The scan lacks some lines, so a mask that lies along another dimension would ask for them."""
+    kept = np.isin(np.arange(16), [0, 1, 2, 4], invert=True)
+    spectrum = to_spectrum(phantom(16, 20)) * kept[:, None]
+    scan = write_bart(tmp_path / "scan.cfl", spectrum.T.reshape(layout))
+    options = ["--size=16", "--steps=2", "--pretrain=0", "--start=flat", "--no-baselines", "--rate=0.75"]
+    assert linewise("mask", "learn", scan, "--out", tmp_path / "m", "--pattern", pattern, *options)[0] == 0
+    assert linewise("mask", "export", tmp_path / "again.cfl", "--model", tmp_path / "m")[0] == 0
+    for path in (tmp_path / "m" / "mask.cfl", tmp_path / "again.cfl"):
+        dimensions = list(map(int, path.with_suffix(".hdr").read_text().splitlines()[1].split()))
+        mask = np.fromfile(path, "c8").reshape((*dimensions, 1)[:3], order="F").real
+        held = (spectrum != 0).T[2:18].reshape(np.minimum(layout, 16))
+        np.testing.assert_array_equal(np.broadcast_to(mask, held.shape), held)
+
+
+def test_samples_with_no_bart_scan_are_written_as_one_is_read(tmp_path):
+    mask = np.random.default_rng(0).random((6, 5)) < 0.5
+    export_mask(mask, False, tmp_path / "a.cfl")
+    assert (tmp_path / "a.hdr").read_text().split()[-3:] == ["1", "5", "6"]
+    np.testing.assert_array_equal(read_kspace(tmp_path / "a.cfl", Hints(domain="kspace")).acquired[0], mask)

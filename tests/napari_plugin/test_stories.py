@@ -171,7 +171,10 @@ def test_a_physicist_learns_a_mask_and_scans_a_region(
     controls, masking = bench.panel.masks, bench.masks
     bench.open(cine_file)
     settle(bench)
-    assert (masking.display.view.title, viewer.layers["Drawn mask"].data.sum()) == ("Learned", 325)
+    assert (masking.display.view.title, viewer.layers["Drawn mask"].data.sum()) == (
+        "Designed start, 5 of 325 lines learned",
+        325,
+    )
     assert masking.display.view.error < 0.03
     controls.form.controls["rate"].value = 0.31
     settle(bench)
@@ -200,7 +203,7 @@ def test_a_physicist_learns_a_mask_and_scans_a_region(
     assert (masking.learning.training.learner, learner.steps_done, masking.display.view.title) == (
         learner,
         40,
-        "Learned",
+        learner.model.titles["learned"],
     )
     assert controls.progress.native.text() == "100%"
     assert stopped_at >= 20 or (viewer.layers["Mask probabilities"].data != early).any()

@@ -90,6 +90,8 @@ def test_masks_of_format_1_open_whole_and_their_training_resumes(unpack, linewis
     settings = [
         f"--{name}={index['settings'][name]}" for name in ("size", "frames", "rate", "steps", "start")
     ]
+    np.savez("turned.npz", cine=np.load("cine.npz")["cine"].swapaxes(-1, -2))
+    assert "other scans or axes" in linewise("mask", "learn", "turned.npz", "--out=masks", *settings)[2]
     assert linewise("mask", "learn", "cine.npz", "--out=masks", *settings)[0] == 0
     np.testing.assert_array_equal(np.load("masks/mask.npy"), arrays["learned"][..., 0])
 

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 from itertools import islice
 
@@ -7,7 +8,7 @@ import torch
 from sample_data.cine import simulate_cine
 from workbench import InputError
 from workbench.evaluation.masks import STILL_TRIALS, learn_still_mask
-from workbench.export.saved_masks import load_masks
+from workbench.export.saved_masks import load_masks, save_masks
 from workbench.mri.experiment import Experiment
 from workbench.mri.mask_settings import BASELINES, MaskSettings
 from workbench.mri.masks.cines import noise_map
@@ -78,3 +79,46 @@ def test_a_still_mask_learns_to_avoid_a_noisy_patch_of_kspace():
     assert clean[patch].mean() > clean.mean()
     assert noisy[patch].mean() < 0.5 * noisy.flip(0, 1).roll((1, 1), (0, 1))[patch].mean()
     assert noisy[patch].mean() < 0.5 * clean[patch].mean()
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [lambda images: images.swapaxes(-1, -2), lambda images: images[:, ::-1], lambda images: images[::-1]],
+)
+def test_the_same_values_in_another_order_do_not_resume_a_training(cine, tmp_path, changed):
+    list(learn_in(tmp_path, learner(cine, start="flat")))
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(InputError, match="other scans or axes;"):
+        next(learn_in(tmp_path, learner(replace(cine, images=changed(cine.images).copy()), start="flat")))
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_other_code_does_not_resume_a_training(cine, tmp_path, monkeypatch):
+    save_progress(learner(cine), tmp_path)
+    monkeypatch.setattr(masks, "own_code", lambda: "edited")
+    with pytest.raises(InputError, match="other Linewise code;"):
+        next(learn_in(tmp_path, learner(cine)))
+
+
+def test_an_old_checkpoint_does_not_resume_over_masks_saved_since(cine, tmp_path):
+    list(learn_in(tmp_path, learner(cine, start="flat")))
+    save_masks(load_masks(), tmp_path, overwrite=True)
+    with pytest.raises(InputError, match="already holds"):
+        next(learn_in(tmp_path, learner(cine, start="flat")))
+
+
+def test_a_mask_claims_only_what_training_chose(cine, tmp_path):
+    acquired = cine.acquired.copy()
+    acquired[:, 7] = False
+    trained = learner(replace(cine, acquired=acquired))
+    list(learn_in(tmp_path, trained))
+    model = load_masks(tmp_path)
+    model.redraw_start()
+    assert torch.equal(model.start, trained.model.start)
+    assert json.loads((tmp_path / "masks.json").read_text())["account"] == model.account
+
+    mask = model.masks["learned"] = model.start.clone()
+    assert model.titles["learned"] == "Designed start, unchanged by training"
+    assert model.account.startswith("All the mask's 16 lines are its designed start; training chose none.")
+    mask[0, mask[0].int().argmax()], mask[0, 1] = False, True
+    assert model.titles["learned"] == "Designed start, 1 of 16 lines learned"

@@ -91,11 +91,12 @@ def masks(
         list[Path] | None, typer.Option(help="Saved masks, once a seed; else the shipped ones.")
     ] = None,
 ) -> None:
-    """Learned masks against the baselines on the test cines; then the closed form, and adaptive lines."""
+    """Learned masks against the baselines on the test cines and with real phase; then other methods."""
     from workbench.evaluation import masks
 
     test = masks.read_cines(data, test=True)
     print_table(masks.learned_against_baselines(test, model or [None]))
+    print_table(masks.with_measured_phase(data))
     print_table([masks.closed_form(masks.read_cines(data, test=False), test)])
     print_table([masks.adaptive(test)])
 

@@ -67,8 +67,7 @@ def learn(
                 save_progress(learner, out)
                 typer.echo(f"Stopped after {learner.steps_done} steps; the same command goes on from there.")
                 raise typer.Exit(INTERRUPTED)
-    mask = learner.model.masks["learned"]
-    typer.echo(f"Learned a mask with {int(mask.sum())} of {mask.numel()} entries acquired. Saved in {out}")
+    typer.echo(f"{learner.model.account} Saved in {out}")
 
 
 @app.command()
@@ -98,13 +97,16 @@ def compare(
     if out:
         save_comparison(result, masks.settings, out, overwrite)
     if as_json:
-        typer.echo(json.dumps(result.scores | {"cines": len(result.reference)}, indent=2))
+        typer.echo(
+            json.dumps(result.scores | {"cines": len(result.reference), "account": masks.account}, indent=2)
+        )
         return
     error, psnr, ssim = result.scores.values()
     print_table(
         {"method": name, "NRMSE": f"{error[name]:.4f}", "PSNR (dB)": psnr[name], "SSIM": f"{ssim[name]:.4f}"}
         for name in error
     )
+    typer.echo(f"learned: {masks.account}")
 
 
 @app.command()
@@ -123,4 +125,8 @@ def export(
     offered = masks.masks | {"probabilities": masks.probabilities}
     if method not in offered:
         raise InputError(f"method must be one of {', '.join(offered)}, not {method!r}")
-    export_mask(flat(offered[method]), masks.settings.pattern == "t-ky", path, overwrite)
+    export_mask(
+        flat(offered[method]), masks.settings.pattern == "t-ky", path, overwrite, masks.bart_dimensions
+    )
+    if method not in BASELINES:
+        typer.echo(masks.account)

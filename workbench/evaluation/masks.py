@@ -56,6 +56,17 @@ def learned_against_baselines(test: Mapping[str, KSpace], folders: Sequence[Path
     )
 
 
+def with_measured_phase(data: Path) -> Iterator[Row]:
+    """The shipped masks on the one cine with real phase, and on it with that phase frozen in time."""
+    model, half = load_masks(), read_kspace(data / "mri" / "measured" / "dltg_cine.npz").images
+    # It runs only from diastole to systole, and masks are for a cycle.
+    measured = np.concatenate([half, half[:, -2:0:-1]], axis=1)
+    frozen = np.abs(measured) * np.exp(1j * np.angle(measured.mean(axis=1, keepdims=True)))
+    for phase, images in (("frozen", frozen), ("measured", measured)):
+        scans = {phase: KSpace(images, np.ones(images.shape[1:], bool))}
+        yield {"phase": phase} | _gains(compare(model, Experiment(scans, model.settings)).scores["error"])
+
+
 def closed_form(train: Mapping[str, KSpace], test: Mapping[str, KSpace]) -> Row:
     """The same contest with the Wiener filter in place of the networks; "learned" is its design."""
     fitted, held_out = (Experiment(scans, MaskSettings()) for scans in (train, test))

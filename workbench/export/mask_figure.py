@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from workbench.export.files import check_destination, staged, write_json
-from workbench.mri.mask_settings import TITLES, MaskSettings
+from workbench.mri.mask_settings import MaskSettings
 from workbench.mri.masks.comparison import Comparison
 
 _ENTRIES = ("reconstructions.npz", "comparison.png", "comparison.json")
@@ -28,9 +28,8 @@ def write_comparison_figure(comparison: Comparison, settings: MaskSettings, path
     for column, (method, mask) in zip(axes.T, comparison.masks.items(), strict=True):
         image = comparison.reconstructions[method][cine, frame]
         figures = (scores[metric][method] for metric in ("error", "psnr", "ssim"))
-        column[0].set_title(
-            "{}\nNRMSE {:.4f}\n{:.1f} dB, SSIM {:.4f}".format(TITLES[method], *figures), fontsize=9
-        )
+        title = comparison.titles[method].replace(", ", ",\n")
+        column[0].set_title("{}\nNRMSE {:.4f}\n{:.1f} dB, SSIM {:.4f}".format(title, *figures), fontsize=9)
         column[0].imshow(mask, cmap="gray", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
         column[0].set_xlabel("ky" if settings.pattern == "t-ky" else "kx")
         column[1].imshow(image, cmap="gray", vmin=0, vmax=white)
@@ -66,4 +65,5 @@ def save_comparison(
         masks = {f"mask_{method}": mask for method, mask in comparison.masks.items()}
         np.savez(staging / _ENTRIES[0], reference=comparison.reference, **comparison.reconstructions, **masks)  # type: ignore[arg-type]
         write_comparison_figure(comparison, settings, staging / _ENTRIES[1])
-        write_json(staging / _ENTRIES[2], comparison.scores | {"settings": asdict(settings)})
+        about = {"titles": comparison.titles, "settings": asdict(settings)}
+        write_json(staging / _ENTRIES[2], comparison.scores | about)

@@ -1,5 +1,6 @@
 """Learned masks and their networks as a folder. docs/formats.md describes the files."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -12,27 +13,36 @@ from workbench.core.model_store import read_model, save_model
 from workbench.export.files import check_destination, staged, write_json
 from workbench.export.mask_files import MASK_SUFFIXES, write_mask
 from workbench.export.saved_run import stored_index
-from workbench.mri.mask_settings import INDEX, TITLES, MaskSettings
+from workbench.mri.mask_settings import INDEX, METHODS, MaskSettings
 from workbench.mri.masks.model import SHIPPED_MASKS, MaskModel, flat
 from workbench.mri.networks.variational import VariationalNet
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CHECKPOINT = "training.checkpoint"
 _ENTRIES = (
-    *(f"{name}.safetensors" for name in (*TITLES, "shared")),
+    *(f"{name}.safetensors" for name in (*METHODS, "shared")),
     *(name + suffix for name in ("mask", "probabilities") for suffix in (".hdr", *MASK_SUFFIXES)),
     "masks.npz",
+    CHECKPOINT,
     INDEX,
 )
 
 
 def check_mask_destination(folder: Path, overwrite: bool = False) -> None:
     """Raise unless masks may be saved in `folder`. Only earlier masks' own files are ever replaced."""
-    check_destination(folder, (*_ENTRIES, CHECKPOINT), "a set of masks", overwrite, (INDEX, CHECKPOINT))
+    check_destination(folder, _ENTRIES, "a set of masks", overwrite, (INDEX, CHECKPOINT))
 
 
-def save_masks(model: MaskModel, folder: str | Path, overwrite: bool = False) -> None:
-    """The methods that have finished, and the learned mask and its probabilities in every format."""
+def save_masks(
+    model: MaskModel,
+    folder: str | Path,
+    overwrite: bool = False,
+    checkpoint: Callable[[Path], None] | None = None,
+) -> None:
+    """The methods that have finished, and the learned mask and its probabilities in every format.
+
+    `checkpoint` writes what resuming needs. An earlier one always goes, or it would resume over these masks.
+    """
     folder, lines = Path(folder), model.settings.pattern == "t-ky"
     if "learned" not in model.networks:
         raise InputError(f"{folder}: there is nothing to save before the mask is learned")
@@ -44,14 +54,24 @@ def save_masks(model: MaskModel, folder: str | Path, overwrite: bool = False) ->
         losses: dict[str, Any] = {
             f"loss_{method}": np.array(values, np.float32) for method, values in model.losses.items()
         }
+        start: dict[str, Any] = {} if model.start is None else {"start": model.start.numpy()}
         np.savez_compressed(
-            staging / "masks.npz", probabilities=model.probabilities.numpy(), **masks, **losses
+            staging / "masks.npz", probabilities=model.probabilities.numpy(), **masks, **start, **losses
         )
         for name, values in (("mask", model.masks["learned"]), ("probabilities", model.probabilities)):
             for suffix in MASK_SUFFIXES:
-                write_mask(flat(values), lines, staging / f"{name}{suffix}")
-        index = {"settings": asdict(model.settings), "methods": list(masks), "origins": model.origins}
-        write_json(staging / INDEX, {"format_version": FORMAT_VERSION, **index})
+                write_mask(flat(values), lines, staging / f"{name}{suffix}", model.bart_dimensions)
+        if checkpoint:
+            checkpoint(staging / CHECKPOINT)
+        index = {
+            "format_version": FORMAT_VERSION,
+            "account": model.account,
+            "settings": asdict(model.settings),
+            "methods": list(masks),
+            "origins": model.origins,
+            "bart_dimensions": model.bart_dimensions,
+        }
+        write_json(staging / INDEX, index)
 
 
 def load_masks(folder: str | Path | None = None) -> MaskModel:
@@ -61,12 +81,19 @@ def load_masks(folder: str | Path | None = None) -> MaskModel:
         stored_index(folder, INDEX, "set of masks", FORMAT_VERSION) as index,
         np.load(folder / "masks.npz") as stored,
     ):
-        methods = [method for method in TITLES if method in index["methods"]]
-        return MaskModel(
+        methods = [method for method in METHODS if method in index["methods"]]
+        model = MaskModel(
             MaskSettings(**index["settings"]),
             torch.from_numpy(stored["probabilities"]),
             {method: torch.from_numpy(stored[method]) for method in methods},
             {method: read_model(str(folder / f"{method}.safetensors"), VariationalNet) for method in methods},
             index["origins"],
             {key.removeprefix("loss_"): stored[key].tolist() for key in stored if key.startswith("loss_")},
+            start=torch.from_numpy(stored["start"]) if "start" in stored else None,
         )
+        if index["format_version"] == 1:
+            model.redraw_start()
+        elif index["bart_dimensions"]:
+            rows, columns = index["bart_dimensions"]
+            model.bart_dimensions = rows, columns
+        return model

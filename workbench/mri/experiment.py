@@ -15,6 +15,7 @@ from workbench.mri.masks.closed_form import WienerModel
 from workbench.mri.masks.patterns import Budget
 
 _WHOLE_LINE = 0.9
+"""Lines with fewer of their samples than this share are scattered samples."""
 
 
 class Experiment:
@@ -51,6 +52,12 @@ class Experiment:
             except InputError as error:
                 raise InputError(f"{name}: {error}") from error
         return join(parts)
+
+    @property
+    def bart_dimensions(self) -> tuple[int, int] | None:
+        """The scans', if they agree."""
+        dimensions = {scan.bart_dimensions for scan in self._scans.values()}
+        return dimensions.pop() if len(dimensions) == 1 else None
 
     @cached_property
     def wiener(self) -> WienerModel:

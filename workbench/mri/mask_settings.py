@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 from workbench.core.fields import check_limits, setting
 
-BASELINES = ("dense", "uniform", "random", "interleaved", "interleaved_vd")
-TITLES = {
-    "learned": "Learned",
+BASELINE_TITLES = {
     "dense": "Dense centre",
     "uniform": "Uniform random",
     "random": "Random variable density",
     "interleaved": "Interleaved",
     "interleaved_vd": "Interleaved variable density",
 }
+BASELINES = tuple(BASELINE_TITLES)
+METHODS = ("learned", *BASELINES)
 INDEX = "masks.json"
 """The file that marks a folder as saved masks."""
 

@@ -11,8 +11,11 @@ _STRIP = 12
 """
 _STILLS_PER_BATCH = 4
 _ZOOM = 0.78
+"""Every slice is also seen at this share of its field, since hearts differ in size."""
 _MOST_WARP = 0.6
+"""Time runs up to this share faster or slower within a beat."""
 _MOST_GRAIN = 0.008
+"""The most noise that is added, as a share of the image's RMS, since scanners differ in it."""
 
 
 class CineBatches:
@@ -20,7 +23,7 @@ class CineBatches:
         self._experiment = experiment
         # Turning or warping a scan would move its missing lines.
         self._free = bool(experiment.available.all())
-        self._cines = join([experiment.cines, experiment.on_grid(_ZOOM)]) if self._free else experiment.cines
+        self.cines = join([experiment.cines, experiment.on_grid(_ZOOM)]) if self._free else experiment.cines
 
     def draw(self, generator: torch.Generator, augment: bool = True) -> tuple[torch.Tensor, torch.Tensor]:
         """Noisy images and their truth, each complex (batch, frames, rows, columns)."""
@@ -31,8 +34,8 @@ class CineBatches:
 
     def _example(self, generator: torch.Generator, augment: bool) -> tuple[torch.Tensor, torch.Tensor]:
         pick, place, turn, down, across, warp, lag, start, grain, gain = torch.rand(10, generator=generator)
-        index = int(pick * len(self._cines.images if augment else self._experiment.images))
-        images = self._cines.images[index]
+        index = int(pick * len(self.cines.images if augment else self._experiment.images))
+        images = self.cines.images[index]
         frames, size, _ = images.shape
         if augment:
             images = (images.mT if turn < 0.5 else images).flip(
@@ -44,12 +47,12 @@ class CineBatches:
                 times + start + _MOST_WARP * warp * torch.sin(2 * torch.pi * (times + lag)) / (2 * torch.pi)
             )
             images = torch.tensordot(periodic_interpolation(frames, times).to(images.dtype), images, dims=1)
-            kind = images.dtype if self._cines.has_phase[index] else torch.float32
+            kind = images.dtype if self.cines.has_phase[index] else torch.float32
             images = images + _MOST_GRAIN * grain**2 * torch.randn(
                 images.shape, dtype=kind, generator=generator
             )
             images = images * (0.8 + 0.45 * gain)
-        if not self._cines.has_phase[index]:
+        if not self.cines.has_phase[index]:
             images = images * smooth_phase(1, size, size, generator)[0]
         width = min(_STRIP, size) if self._experiment.lines and frames > 1 else size
         left = int(place * (size - width + 1))

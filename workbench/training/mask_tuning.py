@@ -7,18 +7,19 @@ import torch
 
 from workbench.mri.masks.patterns import Budget, Pattern, densities, strides
 
-Choice = TypeVar("Choice")
-Search = Generator[None, None, Choice]
+Found = TypeVar("Found")
+Search = Generator[None, None, Found]
 """Yields after each trial, so that a caller can stop it."""
 Score = Callable[[torch.Tensor], float]
 
 _SKEWS = (0.02, 0.2, 0.5, 1.0)
+"""The densities of one half of k-space that the start tries, as shares of the other's."""
 _UNIFORM_DRAWS = 6
 
 
 def lowest(
-    score: Score, candidates: Iterable[tuple[Choice, torch.Tensor]]
-) -> Search[tuple[Choice, torch.Tensor]]:
+    score: Score, candidates: Iterable[tuple[Found, torch.Tensor]]
+) -> Search[tuple[Found, torch.Tensor]]:
     """The (label, mask) whose mask scores lowest."""
     scored = []
     for label, mask in candidates:

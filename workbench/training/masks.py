@@ -1,8 +1,20 @@
-"""Learning a mask together with its network, and training each baseline's network just as long."""
+"""Learning a mask together with its network, and training each baseline's network just as long.
 
+The objective is the expected L1 error over masks M drawn from independent Bernoulli probabilities p,
+
+    minimise over p and the network f:  E |f(M F x, M) - x|_1,  with p summing to the budget in each frame
+
+as in "Probabilistic Optimization of Cartesian k-Space Undersampling Patterns for Learning-Based
+Reconstruction". Draws are differentiated by the straight-through Gumbel-Softmax (Jang, Gu and Poole,
+arXiv:1611.01144).
+"""
+
+import hashlib
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import asdict
+from functools import cached_property
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +22,7 @@ import numpy as np
 import torch
 
 from workbench.core.device import complex_device
+from workbench.core.digests import digest_of, own_code
 from workbench.core.model_store import read_model, write_checkpoint
 from workbench.mri.experiment import Experiment
 from workbench.mri.fourier import encoded_axes, to_images, to_spectrum
@@ -27,10 +40,13 @@ _LOGIT_TRAVEL = 30.0
 """How far a logit can move in all: its learning rate is this over the number of steps."""
 _TEMPERATURE = 1.0
 _START_LOGIT = 5.0
+"""A draw then differs from the start in under 1% of its entries, since each gap costs a cine dearly."""
 _HARDENING = 1.5
 """The logits grow by this factor over the joint stage, so that draws end close to one mask."""
 _TUNING_BATCHES = 16
 _DRAWS = 4
+_REPLAYED_STEPS = 3
+"""Enough to tell one training from another, as each step's loss depends on the scans and the code."""
 
 
 def at_fixed_rate(logits: torch.Tensor) -> torch.Tensor:
@@ -63,7 +79,9 @@ class MaskLearner:
         self._batches = CineBatches(experiment)
         self._tuning = [self._batches.draw(self._random(0, n), augment=False) for n in range(_TUNING_BATCHES)]
         self._logits = self._budget.project(torch.zeros(experiment.available.shape)).requires_grad_()
-        self.model = MaskModel(settings, self._logits.detach().sigmoid())
+        self.model = MaskModel(
+            settings, self._logits.detach().sigmoid(), bart_dimensions=experiment.bart_dimensions
+        )
         self.activity = "Starting"
         self.mask: torch.Tensor | None = None
         """The mask that `network` is being trained on; None before the first is drawn."""
@@ -78,6 +96,7 @@ class MaskLearner:
         self.network = (read_model(_SHIPPED_NETWORK, VariationalNet) if shipped else fresh).to(self._device)
         self.shared = deepcopy(self.network)
         self.model.shared = self.shared if self._pretraining else None
+        self._first_weights = digest_of(Path(_SHIPPED_NETWORK)) if shipped else None
         groups: list[dict[str, Any]] = [
             {"params": self.network.parameters()},
             {"params": [self._logits], "eps": 1e-12},
@@ -187,8 +206,8 @@ class MaskLearner:
                 # The rarer a line's visits, the more it costs to drop one.
                 firmness = _START_LOGIT * (1 + mask / mask.sum(dim=0).clamp(min=1))
                 self._set_logits(firmness * (2.0 * mask - 1) if len(mask) > 1 else density)
-                model.masks["start"] = mask
-            model.origins["learned"] = {"start": pattern._asdict() if "start" in model.masks else "flat"}
+                model.start = mask
+            model.origins["learned"] = {"start": pattern._asdict() if model.start is not None else "flat"}
         self.activity = "Learning the mask"
         yield from self._train(
             "learned", steps // 2, steps, lambda random: gumbel_sample(at_fixed_rate(self._logits), random)
@@ -200,10 +219,9 @@ class MaskLearner:
             for draw in range(_DRAWS):
                 noise = torch.rand(logits.shape, generator=self._random(4, draw)).logit(1e-7)
                 drawn.append(("drawn", self._budget.best(logits + noise)))
-            drawn += [("start", model.masks["start"])] if "start" in model.masks else []
+            drawn += [] if model.start is None else [("start", model.start)]
             kept, model.masks["learned"] = yield from lowest(self._score(self.network), drawn)
             model.origins["learned"]["kept"] = kept
-            model.masks.pop("start", None)
 
     def learn(self) -> Iterator[None]:
         """Yields after each step or trial. `model.networks` gains each method as it is finished."""
@@ -228,14 +246,42 @@ class MaskLearner:
             model.networks[method] = deepcopy(self.network).cpu()
             yield
 
+    @cached_property
     def _identity(self) -> dict[str, Any]:
-        fingerprint = round(float(self._experiment.images.abs().double().sum()))
-        return asdict(self._settings) | {"device": None, "data": fingerprint}
+        """Everything that the result depends on, by the name that a message gives it."""
+        scans = hashlib.sha256()
+        for values in self._batches.cines:
+            scans.update(values.contiguous().numpy().tobytes())
+        return {
+            "settings": asdict(self._settings) | {"device": None},
+            "scans or axes": scans.hexdigest(),
+            "starting weights": self._first_weights,
+            "Linewise code": own_code(),
+        }
+
+    def _differences(self, state: dict[str, Any]) -> list[str]:
+        stored = state["identity"]
+        if "settings" in stored:
+            return [name for name, value in self._identity.items() if stored[name] != value]
+        # Format 1 knew its scans only by their sum, which a transpose keeps, so its first steps are replayed.
+        if stored | {"data": None} != self._identity["settings"] | {"data": None}:
+            return ["settings"]
+        losses = list(chain(*state["progress"][2].values()))[:_REPLAYED_STEPS]
+        replay = MaskLearner(self._experiment, ())
+        for _ in takewhile(lambda _: replay.steps_done < len(losses), replay.learn()):
+            pass
+        again = list(chain(*replay.model.losses.values()))
+        same = stored["data"] == round(float(self._experiment.images.abs().double().sum()))
+        return (
+            []
+            if same and losses and np.allclose(again, losses[: len(again)], rtol=1e-3)
+            else ["scans or axes"]
+        )
 
     def checkpoint(self, path: Path) -> None:
         model = self.model
         state = {
-            "identity": self._identity(),
+            "identity": self._identity,
             "parts": [part.state_dict() for part in self._parts],
             "logits": self._logits.detach(),
             "progress": (model.masks, model.origins, model.losses),
@@ -243,16 +289,18 @@ class MaskLearner:
         }
         write_checkpoint(state, path)
 
-    def restore(self, path: Path) -> bool:
-        """Go on from a checkpoint. False, with nothing changed, if it is of other settings or scans."""
+    def restore(self, path: Path) -> list[str]:
+        """Go on from a checkpoint; or change nothing, and return what differs from its training."""
         state = torch.load(path, map_location="cpu", weights_only=True)
-        if state["identity"] != self._identity():
-            return False
+        if differences := self._differences(state):
+            return differences
         for part, stored in zip(self._parts, state["parts"], strict=True):
             part.load_state_dict(stored)
         self._logits.data, self.model.probabilities = state["logits"], state["logits"].sigmoid()
         self.model.masks, self.model.origins, self.model.losses = state["progress"]
+        self.model.masks.pop("start", None)  # where format 1 kept it
+        self.model.redraw_start()
         for method, stored in state["networks"].items():
             self.model.networks[method] = deepcopy(self.shared).cpu()
             self.model.networks[method].load_state_dict(stored)
-        return True
+        return []

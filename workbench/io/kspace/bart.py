@@ -31,7 +31,9 @@ def read_bart(path: Path, hints: Hints, limit: int | None) -> KSpace:
     stored = _described(values.squeeze(), long, hints)
     scan = from_array(stored, hints, limit)
     plane = itemgetter("y", "x")(stored.hinted_axes(hints)) if hints.axes else stored.image_axes
-    return replace(scan, bart_dimensions=(long[plane[0]], long[plane[1]])) if plane else scan
+    if plane is None or long[max(plane)] >= SPATIAL:
+        return scan
+    return replace(scan, bart_dimensions=(long[plane[0]], long[plane[1]]))
 
 
 def _values(path: Path) -> np.ndarray:

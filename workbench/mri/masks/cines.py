@@ -30,7 +30,7 @@ def _on_grid(scan: KSpace, frames: int, size: int, zoom: float) -> tuple[torch.T
     if min(rows, columns) < size:
         raise InputError(
             f"its {rows} x {columns} images are smaller than the grid of {size} x {size}; learn masks "
-            "with a smaller --size"
+            "with a smaller `size`"
         )
     side = max(size, round(zoom * min(rows, columns)))
     band = [central(length, min(length, -(-size * length // side))) for length in (rows, columns)]

@@ -1,6 +1,9 @@
 """The instant preview: a Gaussian model in which every line is a stationary process of its own.
 
 Its best linear reconstruction is a Wiener filter along time, and its masks can be designed greedily.
+For a line with covariance C over the frames, noise n and acquired frames S, the estimate is
+C[:, S] (C[S, S] + n I)^-1 y. The design minimises the variance that this leaves, summed over lines and frames
+(A-optimal design).
 """
 
 import torch
@@ -9,6 +12,7 @@ from workbench.mri.fourier import encoded_axes, to_images, to_spectrum
 from workbench.mri.masks.patterns import Budget
 
 _JITTER = 1e-6
+"""The least noise, as a share of a line's power, so that a still line's system can be solved."""
 
 
 class WienerModel:

@@ -35,6 +35,7 @@ class Comparison:
     reconstructions: dict[str, np.ndarray]
     masks: dict[str, np.ndarray]
     """bool (frames, ky), or (ky, kx) for single samples."""
+    titles: dict[str, str]
 
     @cached_property
     def scores(self) -> dict[str, dict[str, float]]:
@@ -60,4 +61,5 @@ def compare(model: MaskModel, experiment: Experiment, device: str = "auto") -> C
         found = (reconstruct(network, cine.to(chosen), mask.to(chosen)) for cine in experiment.measured)
         reconstructions[method] = np.stack([experiment.truthful(cine).abs().cpu().numpy() for cine in found])
     masks = {method: flat(model.masks[method]) for method in reconstructions}
-    return Comparison(experiment.truthful(experiment.images).abs().numpy(), reconstructions, masks)
+    reference = experiment.truthful(experiment.images).abs().numpy()
+    return Comparison(reference, reconstructions, masks, {method: model.titles[method] for method in masks})

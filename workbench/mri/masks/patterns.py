@@ -15,6 +15,7 @@ from workbench.core.errors import InputError
 from workbench.mri.axes import frequencies
 
 _CERTAIN = 1e4
+"""A logit whose probability is exactly 1, however it is shifted."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,8 @@
 """The variational network: unrolled descent on a data term and a learned regulariser.
 
+Each layer is a step on  lambda |M (F x - z)|^2 / 2 + sum_i Phi_i(K_i x),  with filters K and potentials Phi
+of its own (Hammernik et al. 2018, Magn Reson Med 79:3055).
+
 Images are complex (batch, frames, rows, columns) of about unit RMS, and time is periodic.
 """
 
@@ -28,8 +31,8 @@ def _by_harmonic(values: torch.Tensor, frames: int) -> torch.Tensor:
     return values[..., torch.arange(frames // 2 + 1, device=values.device).clamp(max=_HARMONICS - 1)]
 
 
-def _blur(images: torch.Tensor, width: float) -> torch.Tensor:
-    rows, columns = (blur_matrix(size, width).to(images) for size in images.shape[-2:])
+def _blur(images: torch.Tensor, sigma: float) -> torch.Tensor:
+    rows, columns = (blur_matrix(size, sigma).to(images) for size in images.shape[-2:])
     return rows @ images @ columns.T
 
 
