@@ -56,20 +56,20 @@ def half_shift_of(scan: KSpace) -> str:
     down, across = (_evidence_of_shift(images, axis) for axis in PLANE)
     if scan.coils == 1:
         # Along an axis with skipped lines, ghosts fill the field.
-        lines, columns = (scan.acquired[:1].any(axis=axis, keepdims=True) for axis in (2, 1))
+        lines, columns = (scan.acquired[:1].max(axis=axis, keepdims=True) for axis in (2, 1))
         down, across = down * (not has_gaps(lines)), across * (not has_gaps(columns))
     likelier = ("both", "none") if down + across > 0 else ("none", "both")
     if down * across < 0 and (weaker := min(abs(down), abs(across))) >= LEAN:
         alone = "y" if down > 0 else "x"
         if weaker >= CERTAINTY:
             return alone
-        choices = (*likelier, alone)
+        others = [alone]
     elif abs(down + across) >= LEAN:
         return likelier[0]
     else:
-        choices = (*likelier, "y", "x")
+        others = ["y", "x"]
     doubt = "the image may lie across the edges, as it does if k-space is fftshift(fft2(image))"
-    raise Ambiguous.asking(doubt, "half_shift", choices)
+    raise Ambiguous.asking(doubt, "half_shift", (*likelier, *others))
 
 
 def _evidence_of_shift(images: np.ndarray, axis: int) -> float:
