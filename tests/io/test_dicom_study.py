@@ -9,8 +9,8 @@ from pydicom import uid
 from scipy import ndimage
 
 from tests.io.writers import fan_clip, region, write_dicom, write_disc
-from workbench import InputError, read
-from workbench.io import can_read, opened
+from workbench import Hints, InputError, KSpace, read
+from workbench.io import Ambiguous, can_read, open_input, opened
 from workbench.io.datasets import left_out, list_clips
 from workbench.io.listing import common_input
 from workbench.io.study import clips_in
@@ -111,3 +111,14 @@ def test_the_stills_of_an_examination_are_no_cine(tmp_path, differ_in):
         anatomy = ndimage.gaussian_filter(np.random.default_rng(0).standard_normal(FRAMES.shape), (0, 12, 12))
         write_captures(tmp_path, FRAMES * (anatomy > -anatomy.std() / 2))
     assert len(list_clips(tmp_path)) == 5
+
+
+def test_captures_that_show_no_sector_are_mri(tmp_path):
+    disc = np.hypot(*(np.indices((64, 64)) - 32)) < 25
+    images = (FRAMES[:, 60:124, 90:154] // 8 + 100) * disc
+    scan = open_input(write_captures(tmp_path / "deep", images.astype(np.uint16) * 9))
+    assert isinstance(scan, KSpace)
+    assert np.corrcoef(np.abs(scan.images).ravel(), images.ravel())[0, 1] == pytest.approx(1)
+    with pytest.raises(Ambiguous, match="may be MRI"):
+        open_input(write_captures(tmp_path / "bytes", images))
+    assert open_input(tmp_path / "bytes", hints=Hints(kind="kspace")).images.shape == (1, 5, 64, 64)
