@@ -23,7 +23,7 @@ def compressed(frames, crf):
     stored = BytesIO()
     with av.open(stored, "w", format="mp4") as video:
         stream = video.add_stream("libx264", 30, {"crf": str(crf), "g": "8", "preset": "superfast"})
-        stream.height, stream.width = frames.shape[1:]
+        stream.codec_context.height, stream.codec_context.width = frames.shape[1:]
         for frame in [*(av.VideoFrame.from_ndarray(frame, "gray") for frame in frames), None]:
             video.mux(stream.encode(frame))
     with av.open(BytesIO(stored.getvalue())) as video:

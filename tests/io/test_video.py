@@ -100,3 +100,10 @@ def test_a_turned_or_mirrored_video_of_wide_pixels_reads_as_it_plays(tmp_path, t
     clip = open_video(write_video(tmp_path / "a.mp4", stored, aspect=aspect, turn=(90 * turns, is_mirrored)))
     assert clip.layout.aspect == 2
     assert np.abs(np.array(next(clip.frames([0])).convert("L"), int) - shown[0]).mean() < 3
+
+
+def test_tags_that_are_not_utf8_do_not_stop_a_video(tmp_path):
+    path = write_video(tmp_path / "a.avi", numbered(3), codec="mjpeg")
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", "Léon".encode("latin-1")))
+    assert numbers_in(open_video(path), range(3)) == [0, 1, 2]

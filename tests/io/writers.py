@@ -141,8 +141,8 @@ def write_video(
     times_ms = range(0, 40 * len(frames), 40) if times_ms is None else times_ms
     with av.open(str(path), "w", options=container_options) as container:
         stream = container.add_stream(codec, rate=25, options={"crf": str(crf), "preset": "veryfast"})
-        stream.height, stream.width = frames.shape[1:3]
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.height, stream.codec_context.width = frames.shape[1:3]
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         stream.codec_context.thread_count = 1
         stream.codec_context.sample_aspect_ratio = Fraction(aspect)
         if turn:

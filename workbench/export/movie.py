@@ -71,7 +71,7 @@ def write_movie(run: Run, path: Path) -> None:
         stream.codec_context.time_base = Fraction(1, _TICKS_PER_S)
         for time, picture in zip(times, _pictures(run), strict=True):
             if time == 0:
-                stream.width, stream.height = picture.size
+                stream.codec_context.width, stream.codec_context.height = picture.size
             encoded = av.VideoFrame.from_image(picture)
             encoded.pts, encoded.time_base = round(time * _TICKS_PER_S), Fraction(1, _TICKS_PER_S)
             container.mux(stream.encode(encoded))

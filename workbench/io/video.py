@@ -139,9 +139,7 @@ def _decoded(container: InputContainer, start: int | None = None) -> Iterator[av
 @contextmanager
 def _opened(path: Path) -> Iterator[InputContainer]:
     try:
-        with av.open(
-            str(path.resolve()), options={"format_whitelist": CONTAINERS}, metadata_errors="ignore"
-        ) as container:
+        with av.open(str(path.resolve()), options={"format_whitelist": CONTAINERS}) as container:
             if not container.streams.video:
                 raise InputError("the file holds no video stream")
             if container.streams.video[0].codec_context is None:
