@@ -58,6 +58,7 @@ def _view(
     opened = open_or_ask(path, input_options)
     if isinstance(opened, Source):
         opened = replace(opened, slice=settings.slice) if settings.slice is not None else opened
+        opened.recording.modality.accept(settings)
         _ = opened.pictures  # refuses a slice that is not there
     elif screenshot and isinstance(opened, Ambiguous):
         raise opened
@@ -73,10 +74,10 @@ def _view(
     gc.freeze()
     gc.enable()
     if isinstance(opened, Source):
-        default = Settings().as_dict()
-        workbench.files.begin(
-            opened, **{name: value for name, value in settings.as_dict().items() if value != default[name]}
-        )
+        sampler = {
+            name: getattr(settings, name) for name in ("steps", "prior") if "sampler" in settings.given()
+        }
+        workbench.files.begin(opened, **settings.given() | sampler)
     else:
         workbench.panel.form.show(settings)
         workbench.files.show(opened, path, input_options)

@@ -16,7 +16,6 @@ from napari_plugin.source import Source
 from napari_plugin.starting_settings import starting_settings, without_foreign_code
 from napari_plugin.worker import Scanner
 from workbench import Run, Settings
-from workbench.core.settings import LIVE_FIELDS
 
 _WELCOME = "Drop a clip, a study folder, k-space or a saved run on the window, or choose File > Open Sample."
 
@@ -66,10 +65,11 @@ class Controller:
     def rerun(self) -> None:
         """Repeat the run up to the frame on show, and go on from there with the panel's settings."""
         if self.run and self.source:
-            branch = self.run.branch(self.view.navigator.frame)
+            frame = min(self.view.navigator.frame, len(self.run.steps))
+            settings = Settings(**self.run.settings_until(frame).given())
             if self.run is self.source.saved:
-                branch.settings = without_foreign_code(branch.settings, self._panel.settings)
-            self._begin(branch).resume()
+                settings = without_foreign_code(settings, self._panel.settings)
+            self._begin(Run(self.run.recording, settings), frame).resume()
 
     def pause(self) -> None:
         if self._scanner:
@@ -93,9 +93,9 @@ class Controller:
             self.placing.toggle(self.source, self.run, self.view.navigator.frame)
 
     def setting_edited(self, name: str) -> None:
-        if name in LIVE_FIELDS:
+        if name in self._panel.settings.live_values():
             # A reopened run's own changes would otherwise undo the edit part of the way through.
-            self._panel.form.values = replace(self._panel.settings, changes=None)
+            self._panel.form.values = replace(self._panel.settings, changes={})
         settings, source = self._panel.settings, self.source
         if source and source.is_kspace and settings.slice not in (None, source.slice):
             self.open(replace(source, saved=None, pinned=(), slice=settings.slice), settings)
@@ -149,12 +149,12 @@ class Controller:
         self._panel.show_source(source, starting_settings(source, self._panel.settings, same_kind))
         for run in source.pinned:
             self._runs.keep(source, run, pinned=True)
-        self.view.open(layer, source.saved or Run(source.recording, self._panel.settings))
+        self.view.open(layer, source.saved or Run(source.recording, self._panel.settings), source.view)
 
-    def _begin(self, run: Run) -> Scanner:
+    def _begin(self, run: Run, steered_from: int) -> Scanner:
         self._retire()
         self.view.show(run)
-        self._scanner = Scanner(run)
+        self._scanner = Scanner(run, steered_from)
         self._scanner.settings = self._panel.settings
         self._panel.status.value = "Scanning the first frame…"
         return self._scanner
@@ -167,9 +167,9 @@ class Controller:
         self.placing.accept()
         run: Run = Run(self.source.recording, self._panel.settings)
         # Planned changes hold for this run, and live ones take over after the last.
-        run.replayed = max(run.settings.schedule, default=0)
-        self._panel.form.show(run.settings.changed_at(run.replayed))
-        return self._begin(run)
+        last = max(run.settings.changes, default=0)
+        self._panel.form.show(self._panel.settings.changed_at(last))
+        return self._begin(run, last)
 
     def _follow(self, scanner: Scanner, draw: bool) -> None:
         # Asked before the steps are counted, so that the last of them is not missed.

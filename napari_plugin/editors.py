@@ -9,11 +9,8 @@ from napari.layers import Layer
 from napari_plugin.layers import HANDLE_COLOUR, placement, remove_layers
 from napari_plugin.source import Source
 from workbench import Recording
-from workbench.echo.caliper_points import format_calipers
-from workbench.echo.fan import Fan
-from workbench.echo.sector import DEPTHS, LINES
-
-_GUESS = np.array([[0.4, 0.5], [0.65, 0.5]]) * (DEPTHS, LINES)
+from workbench.echo.caliper_points import MID_SECTOR, calipers_in_pixels
+from workbench.echo.pictures import EchoPictures
 
 
 class Editor:
@@ -40,9 +37,9 @@ class CaliperEditor(Editor):
         """`points` (4, 2) in depths and lines are a first guess; without one, two start mid-sector."""
         super().__init__(viewer)
         assert isinstance(source.recording, Recording)
-        assert isinstance(source.pictures, Fan)
-        self._recording, self._fan, self._frame = source.recording, source.pictures, frame
-        start = np.unique(points, axis=0) if points is not None and np.isfinite(points).all() else _GUESS
+        assert isinstance(source.pictures, EchoPictures)
+        self._recording, self._fan, self._frame = source.recording, source.pictures.fan, frame
+        start = np.unique(points, axis=0) if points is not None and np.isfinite(points).all() else MID_SECTOR
         style = {"symbol": "cross", "size": 26, "face_color": HANDLE_COLOUR, "border_width": 0}
         self.layer = viewer.add_points(
             self._fan.to_canvas(start), name="Your calipers", **style, **placement(source, 2)
@@ -52,7 +49,7 @@ class CaliperEditor(Editor):
     @property
     def settings(self) -> dict[str, Any]:
         points = self._fan.from_canvas(self.layer.data)
-        calipers = format_calipers(points[points[:, 0].argsort()], self._recording)
+        calipers = calipers_in_pixels(points[points[:, 0].argsort()], self._recording)
         return {"task": "calipers", "calipers": calipers, "caliper_frame": self._frame}
 
 
@@ -73,4 +70,4 @@ class RegionEditor(Editor):
         if not self.layer.data:
             return {"region": None}
         corners = self.layer.data[-1].min(axis=0), self.layer.data[-1].max(axis=0)
-        return {"region": " ".join(f"{row:.0f},{column:.0f}" for row, column in corners)}
+        return {"region": np.round(corners)}

@@ -82,7 +82,6 @@ class FileActions:
             run,
             steps=list(run.steps),
             excluded_beats=set(run.excluded_beats),
-            view=self._controller.view.state(),
         )
 
     def save(self, folder: Path, overwrite: bool = False) -> None:
@@ -90,8 +89,8 @@ class FileActions:
         if run := self._run_so_far():
             pins, own = self._results.runs.pinned_like(run), self._controller.run
             others = [pin for pin in pins if pin is not own]
-            run.view["pinned"] = own in pins
-            self.jobs.write(lambda: save_run(run, folder, overwrite, others), folder)
+            view = self._controller.view.state() | {"pinned": own in pins}
+            self.jobs.write(lambda: save_run(run, folder, overwrite, others, view), folder)
 
     def export(self, path: Path, what: str, overwrite: bool = False) -> None:
         """`what` is one of EXPORTS, or "comparison" for the pinned runs."""
@@ -118,12 +117,8 @@ class FileActions:
 
     def ask_to_export(self) -> None:
         run = self._controller.run
-        kinds = {
-            kind: EXPORTS[kind]
-            for kind in EXPORTS
-            if (run and run.measures_lengths) or kind not in ("report", "beats")
-        }
-        kinds |= {"comparison": EXPORTS["figure"]} if self._results.runs.pinned else {}
+        kinds = {name: export.suffixes for name, export in EXPORTS.items() if run and export.suits(run)}
+        kinds |= {"comparison": EXPORTS["figure"].suffixes} if self._results.runs.pinned else {}
         if answer := ask_for_file(self._panel, kinds):
             self.export(*answer)
 

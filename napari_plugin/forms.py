@@ -13,6 +13,7 @@ from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QLabel, QSizePolicy
 
 from workbench import InputError
+from workbench.core.fields import as_text
 
 Values = TypeVar("Values")
 _LABEL_WIDTH = 125
@@ -72,7 +73,7 @@ def _control(field: Field) -> ValueWidget:
     limits, kind = field.metadata, (get_args(field.type) or (field.type,))[0]
     if "choices" in limits:
         return ComboBox(choices=limits["choices"])
-    if kind in (bool, str):
+    if kind in (bool, str) or "text" in limits:
         return CheckBox() if kind is bool else LineEdit()
     lowest = limits["min"] if _blank(field) is None else _blank(field)
     return (SpinBox if kind is int else FloatSpinBox)(value=lowest, min=lowest, max=limits["max"])
@@ -111,7 +112,7 @@ class Form(Generic[Values]):
         """Also keeps the fields that have no control."""
         self.values, self.problem.visible = values, False
         for name, control in self.controls.items():
-            value = getattr(values, name)
+            value = as_text(self._fields[name], getattr(values, name))
             with control.changed.blocked():
                 if isinstance(control, ComboBox) and value not in control.choices:
                     control.choices = (*control.choices, value)

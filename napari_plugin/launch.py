@@ -58,7 +58,11 @@ def screenshot(viewer: napari.Viewer, workbench: Workbench, path: Path) -> None:
         wait_until_idle(workbench)
         if failure := controller.failure or workbench.masks.jobs.failure:
             raise failure
-        if (run := controller.run) and run.steps and "frame" not in run.view:
+        if (
+            (run := controller.run)
+            and run.steps
+            and not (controller.source and "frame" in controller.source.view)
+        ):
             controller.view.navigator.go_to(run.last_reliable_frame)
         QApplication.processEvents()
         viewer.screenshot(str(path), canvas_only=False, flash=False)

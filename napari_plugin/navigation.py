@@ -6,7 +6,7 @@ import napari
 import numpy as np
 
 from workbench import Run
-from workbench.echo.recording import UNTIMED_FPS
+from workbench.core.timing import UNTIMED_FPS
 
 
 class Navigator:

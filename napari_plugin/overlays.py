@@ -13,7 +13,7 @@ from napari.utils import Colormap
 from napari_plugin.layers import SALIENCY_COLOURS, Frames, Panes, placement
 from napari_plugin.source import Source
 from workbench import Run
-from workbench.export.pictures import CALIPER_COLOUR, LINE_COLOUR, saliency_overlay
+from workbench.core.pictures import CALIPER_COLOUR, LINE_COLOUR
 
 _MOST_SAMPLES_SHOWN = 16
 _QUARTER_WHITE = 64
@@ -23,7 +23,6 @@ class Overlays(Panes):
     def __init__(self, viewer: napari.Viewer, source: Source, run: Run) -> None:
         super().__init__(viewer, source)
         self._run, self._pictures, self._sample = run, source.pictures, 0
-        self._on_kspace = source.is_kspace
         self._belief = lru_cache(maxsize=1)(lambda frame: self._run.beliefs[frame])
         render = self._pictures.render
         self._mean = lru_cache(maxsize=1)(lambda frame: render(self._belief(frame).mean))
@@ -43,14 +42,14 @@ class Overlays(Panes):
         self._image(
             "Acquired lines",
             1,
-            lambda frame: self._pictures.acquired(frame, self._run.steps[frame].lines),
+            lambda frame: self._pictures.acquired(frame, self._run.steps[frame].lines, self._belief(frame)),
             255,
         )
         self._image("Posterior mean", 2, self._mean, 255)
         self._image("Saliency", 2, self._saliency, 0.8, blending="translucent_no_depth", **glow)
         for name, colour in (
             ("Chosen lines", LINE_COLOUR),
-            ("Region" if self._on_kspace else "Calipers", CALIPER_COLOUR),
+            (self._pictures.marks_title, CALIPER_COLOUR),
         ):
             style = {
                 "edge_color": colour,
@@ -61,7 +60,7 @@ class Overlays(Panes):
                 ndim=2, name=name, opacity=0.9, **style, **placement(source, 2)
             )
         self._rays, self._marks = list(self.own.values())[-2:]
-        acquired = "Acquired k-space" if self._on_kspace else "Acquired lines"
+        acquired = self._pictures.acquired_title
         self.add_titles(
             ["Full scan", acquired, "Reconstruction, saliency", "Posterior samples", "Uncertainty", "Error"]
         )
@@ -85,7 +84,7 @@ class Overlays(Panes):
         )
 
     def _saliency(self, frame: int) -> np.ndarray:
-        return saliency_overlay(self._run, self._pictures, self._belief(frame))
+        return self._pictures.saliency(self._run.steps[frame], self._belief(frame))
 
     def _samples(self, frame: int) -> np.ndarray:
         samples = self._belief(frame).samples
@@ -115,7 +114,10 @@ class Overlays(Panes):
         if frame < len(self._run.steps):
             step = self._run.steps[frame]
             # Drawing every line of a full frame would hide it.
-            rays = self._pictures.rays(step.lines & ~step.lines.all()) + self.corners[int(self._on_kspace)]
+            rays = (
+                self._pictures.rays(step.lines & ~step.lines.all())
+                + self.corners[0 if self._pictures.lines_cross_image else 1]
+            )
             marks = np.concatenate(
                 [self._pictures.marks(step, True), self._pictures.marks(step, False) + self.corners[2]]
             )

@@ -10,7 +10,10 @@ from napari_plugin.layers import SALIENCY_COLOURS
 from napari_plugin.masks.panel import MaskPanel
 from napari_plugin.source import Source
 from workbench import KSpace, Settings
-from workbench.core.settings import POLICIES, PRESETS, SAMPLERS, format_lines, parse_lines
+from workbench.api.settings import PRESETS
+from workbench.core.policies import POLICIES
+from workbench.core.text_forms import format_lines
+from workbench.echo.settings import SAMPLERS
 
 _MAIN = {"lines": "Budget (lines)", "samples": "Samples", "steps": "Diffusion steps", "policy": "Policy"}
 _MORE = {
@@ -45,7 +48,14 @@ _ECHO_ONLY = (
 class Panel(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.form, self.masks = Form(Settings(), policy=ComboBox(choices=POLICIES)), MaskPanel()
+        self.form, self.masks = (
+            Form(
+                Settings(),
+                policy=ComboBox(choices=tuple(POLICIES)),
+                sampler=ComboBox(choices=tuple(SAMPLERS)),
+            ),
+            MaskPanel(),
+        )
         self.open = button("Open…", "Open a clip or a k-space file. You can also drop one on the pictures.")
         self.open_folder = button("Folder…", "Open a study, a saved run, saved masks or a folder of frames.")
         self.save = button("Save…", "Save the run in a folder, to reopen later.")
@@ -101,7 +111,7 @@ class Panel(QWidget):
             layout.addWidget(part)
         layout.addStretch()
         self.preset.changed.connect(self._use_preset)
-        self.form.controls["sampler"].changed.connect(lambda name: self.form.update(**SAMPLERS[name]))
+        self.form.controls["sampler"].changed.connect(lambda name: self.form.update(**SAMPLERS.get(name, {})))
         self._show_kind(kspace=False)
 
     @property
@@ -129,10 +139,10 @@ class Panel(QWidget):
         """Force or forbid `lines`, or "free" them all."""
         ruled: dict[str, set[int]] = {"force": set(), "forbid": set()}
         if rule != "free":
-            ruled = {name: set(parse_lines(getattr(self.settings, name))) - set(lines) for name in ruled}
+            ruled = {name: set(getattr(self.settings, name)) - set(lines) for name in ruled}
             ruled[rule] |= set(lines)
-        self.form.update(**{name: format_lines(chosen) for name, chosen in ruled.items()})
-        force, forbid = self.settings.force or "none", self.settings.forbid or "none"
+        self.form.update(**ruled)
+        force, forbid = (format_lines(each) or "none" for each in (self.settings.force, self.settings.forbid))
         self.status.value = f"From the next frame scanned, forced: {force}; forbidden: {forbid}."
 
     def _show_kind(self, kspace: bool) -> None:

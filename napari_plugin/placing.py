@@ -40,5 +40,8 @@ class Placing:
             self._editor.remove()
         self._editor, settings = None, self._form.values
         self._form.update(
-            task=Settings.task if settings.calipers else settings.task, calipers=None, region=None
+            task=Settings.task if settings.calipers else settings.task,
+            calipers=None,
+            caliper_frame=0,
+            region=None,
         )

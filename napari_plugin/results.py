@@ -45,7 +45,7 @@ class Results(QTabWidget):
         self._run = None
         for tab in (self.trace, self.m_mode, self.lines):
             tab.start(run)
-        self.setTabVisible(self.indexOf(self.table), run.measures_lengths)
+        self.setTabVisible(self.indexOf(self.table), run.quantity.is_length)
         self.setTabVisible(self.indexOf(self.losses), isinstance(run.recording, KSpace))
         self.show_run(run)
 
@@ -67,8 +67,9 @@ class Results(QTabWidget):
         if (run := self._run) is None:
             return
         # The last page is a full one too.
-        start = max(0, min(self._frame // _PAGE * _PAGE, run.planned_frames - _PAGE))
-        self._page = page = range(start, min(start + _PAGE, run.planned_frames))
+        planned = run.planned_frames or len(run.steps)
+        start = max(0, min(self._frame // _PAGE * _PAGE, planned - _PAGE))
+        self._page = page = range(start, min(start + _PAGE, planned))
         tab, frames = self.currentWidget(), range(start, max(start, min(page.stop, len(run.steps))))
         for plot in (self.trace, self.m_mode, self.lines.by_time):
             plot.span(page)

@@ -12,7 +12,7 @@ from napari_plugin.panel import Panel
 from napari_plugin.results import Results
 from workbench import Run, summarise
 from workbench.echo.beat_table import beat_table
-from workbench.export.summary import headline
+from workbench.export.summary import frame_reading, headline
 
 _SCALE_BAR = {"position": "bottom_left", "box": False, "font_size": 8, "length": 2}
 
@@ -34,7 +34,7 @@ class RunView:
         remove_layers(self._viewer, [*(self.overlays.layers if self.overlays else ()), self.scan_layer])
         self.overlays = self.scan_layer = None
 
-    def open(self, scan_layer: Layer, run: Run) -> None:
+    def open(self, scan_layer: Layer, run: Run, state: dict[str, Any]) -> None:
         """A new source's layer, with the run that was saved with it or an empty one."""
         self.scan_layer, has_scale = scan_layer, run.recording.cm_per_pixel is not None
         self.show(run)
@@ -42,7 +42,7 @@ class RunView:
         self.navigator.go_to(0)
         self.show_outcome()
         if run.steps:
-            self._restore(run.view)
+            self._restore(state)
 
     def show(self, run: Run) -> None:
         self.run, self._shown, self._doubted = run, len(run.steps), False
@@ -79,7 +79,7 @@ class RunView:
         summary, beats = summarise(run), beat_table(run)
         self._doubted = not summary["reliable"]
         advice = ["Use Place calipers to measure a distance yourself."] if self._doubted else []
-        self._panel.status.value = "\n".join([headline(summary), *summary["warnings"], *advice])
+        self._panel.status.value = "\n".join([headline(run, summary), *summary["warnings"], *advice])
         self.navigator.marks = [int(frame) for beat in beats.beats for frame in beat]
         self._results.show_run(run, beats)
         self._show_reading(run)
@@ -90,7 +90,7 @@ class RunView:
             self.show_outcome()
 
     def state(self) -> dict[str, Any]:
-        """What `Run.view` stores."""
+        """What a saved run stores as its `view`."""
         return {
             "frame": self.navigator.frame,
             "sample": self._panel.sample.value,
@@ -133,5 +133,5 @@ class RunView:
         frame, reading = self.navigator.frame, ""
         if frame < len(run.steps):
             doubted = self._doubted and not run.steps[frame].problem
-            reading = run.reading(frame) + (", in an unreliable run" if doubted else "")
+            reading = frame_reading(run, frame) + (", in an unreliable run" if doubted else "")
         self._panel.reading.value = reading

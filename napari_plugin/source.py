@@ -3,20 +3,22 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from sample_data.samples import SAMPLES, open_file_or_sample
-from workbench import InputError, KSpace, Recording, Run, load_run
+from workbench import InputError, KSpace, Recording, Run, Settings, load_run
 from workbench.api.opening import InputOptions
-from workbench.export.pictures import Pictures, pictures_of
+from workbench.core.modality import Scan
+from workbench.core.pictures import Pictures
 from workbench.export.provenance import flags
-from workbench.export.saved_run import is_saved_run, load_pins
+from workbench.export.saved_run import is_saved_run, load_pins, load_view
 from workbench.io import Ambiguous
 from workbench.io.study import StudyClip, clips_in, is_study
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    recording: Recording | KSpace
+    recording: Scan
     path: Path
     """The clip, scan, saved run or sample that it was read from."""
     options: InputOptions = field(default_factory=InputOptions)
@@ -25,6 +27,8 @@ class Source:
     """Of an MRI scan; the middle one if left out."""
     pinned: tuple[Run, ...] = ()
     """The runs that were pinned when `saved` was."""
+    view: dict[str, Any] = field(default_factory=dict)
+    """How the window showed `saved`."""
 
     def __post_init__(self) -> None:
         if self.slice is None and isinstance(self.recording, KSpace):
@@ -32,7 +36,7 @@ class Source:
 
     @cached_property
     def pictures(self) -> Pictures:
-        return pictures_of(self.recording, self.slice)
+        return self.recording.modality.pictures(self.recording, Settings(slice=self.slice))
 
     @cached_property
     def clip(self) -> Path | None:
@@ -52,16 +56,23 @@ class Source:
 
     @property
     def flags(self) -> list[str]:
-        return flags(self.options, InputOptions())
+        return flags({name: value for name, value in vars(self.options).items() if value is not None})
 
 
 def open_source(path: Path, options: InputOptions | None = None) -> Source:
     """A clip, a scan or a saved run."""
     options = options or InputOptions()
     if is_saved_run(path) and options == InputOptions():
-        run = load_run(path)
-        pinned = (*load_pins(run, path), *([run] if run.view.get("pinned") else []))
-        return Source(run.recording, path, saved=run, slice=run.settings.slice, pinned=pinned)
+        run, view = load_run(path), load_view(path)
+        pinned = (*load_pins(run, path), *([run] if view.get("pinned") else []))
+        return Source(
+            run.recording,
+            path,
+            saved=run,
+            slice=getattr(run.settings, "slice", None),
+            pinned=pinned,
+            view=view,
+        )
     return Source(open_file_or_sample(path, options), path, options)
 
 

@@ -4,25 +4,28 @@ from dataclasses import replace
 
 from napari_plugin.source import Source
 from workbench import KSpace, Settings
-from workbench.core.settings import is_import_path
+from workbench.core.text_forms import is_users_code
 
 _USUAL_RATE = 0.2
 
 
 def without_foreign_code(stored: Settings, own: Settings) -> Settings:
     """A saved run may come from anyone, so the code that it names runs only once the user names it too."""
-    policies = {stored.policy, *(new.get("policy", "") for new in stored.schedule.values())}
-    if any(is_import_path(name) and name != own.policy for name in policies):
-        stored = replace(stored, policy=own.policy, changes=None)
-    if is_import_path(stored.task) and stored.task != own.task:
-        stored = replace(stored, task=own.task if is_import_path(own.task) else Settings.task)
+    policies = {stored.policy, *(new.get("policy", "tbig") for new in stored.changes.values())}
+    if any(is_users_code(name) and name != own.policy for name in policies):
+        stored = replace(stored, policy=own.policy, changes={})
+    if stored.has_own_task and stored.task != own.task:
+        stored = replace(stored, task=own.task if own.has_own_task else Settings.task)
+    if is_users_code(stored.sampler) and stored.sampler != own.sampler:
+        stored = replace(stored, sampler=own.sampler, prior=own.prior)
     return stored
 
 
 def starting_settings(source: Source, current: Settings, same_kind: bool) -> Settings:
     """A saved run's own; or the `current` ones, less what belonged to the last input."""
     if source.saved:
-        return replace(without_foreign_code(source.saved.settings_until(), current), slice=source.slice)
+        stored = Settings(**source.saved.settings_until().given())
+        return replace(without_foreign_code(stored, current), slice=source.slice)
     if isinstance(source.recording, KSpace):
         lines = min(
             round(_USUAL_RATE * source.recording.line_count), source.recording.available.sum(axis=1).min()
@@ -32,4 +35,4 @@ def starting_settings(source: Source, current: Settings, same_kind: bool) -> Set
         )
     if not same_kind:
         return Settings(seed=current.seed, device=current.device)
-    return replace(current, force="", forbid="", changes=None)
+    return replace(current, force=(), forbid=(), changes={})

@@ -83,8 +83,9 @@ class Worker:
 class Scanner(Worker):
     """Finished frames appear in `run.steps`."""
 
-    def __init__(self, run: Run) -> None:
-        self.run = run
+    def __init__(self, run: Run, steered_from: int = 0) -> None:
+        """Frames before `steered_from` follow the run's own settings alone."""
+        self.run, self._steered_from = run, steered_from
         self.settings = run.settings
         """May be replaced at any time; the next frame uses it."""
         super().__init__(self._frames)
@@ -93,7 +94,7 @@ class Scanner(Worker):
         return len(self.run.steps) == self.run.planned_frames
 
     def _frames(self) -> Iterator[None]:
-        for _ in self.run.scan(lambda: self.settings):
+        for _ in self.run.scan(lambda: self.settings if len(self.run.steps) >= self._steered_from else None):
             # Slow to import, so it neither delays the first frame nor stalls the window's search for beats.
             import scipy.signal  # noqa: F401
 

@@ -4,11 +4,14 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from workbench.api.opening import InputOptions, calibrated, open_recording
+from workbench.api.live import ScannerSource
+from workbench.api.opening import InputOptions, calibrated, names_scanner, open_recording
+from workbench.core.errors import InputError
+from workbench.core.modality import Scan
 from workbench.echo.recording import Recording
 from workbench.mri.kspace import KSpace
 
-ECHO, CINE = Path("sample:echo"), Path("sample:cine")
+ECHO, CINE, SCANNER = Path("sample:echo"), Path("sample:cine"), Path("sample:scanner")
 """These stand for the samples wherever an input's path is asked for."""
 _SEED = 32
 
@@ -29,8 +32,20 @@ def cine_sample() -> KSpace:
     return simulate_cine(_SEED)
 
 
-SAMPLES: dict[Path, Callable[[], Recording | KSpace]] = {ECHO: echo_sample, CINE: cine_sample}
+SAMPLES: dict[Path, Callable[[], Scan]] = {ECHO: echo_sample, CINE: cine_sample}
 
 
-def open_file_or_sample(path: Path, options: InputOptions, limit: int | None = None) -> Recording | KSpace:
+def open_file_or_sample(path: Path, options: InputOptions, limit: int | None = None) -> Scan:
     return calibrated(SAMPLES[path](), options) if path in SAMPLES else open_recording(path, options, limit)
+
+
+def open_with_scanner(
+    path: Path, options: InputOptions, limit: int | None = None
+) -> tuple[Scan, ScannerSource | None]:
+    """Any input. A live scanner comes with a recording that has its geometry and no frames."""
+    if path in SAMPLES or not names_scanner(path):
+        return open_file_or_sample(path, options, limit), None
+    if options != InputOptions():
+        raise InputError(f"{path}: a scanner describes itself, and takes no options for reading files")
+    scanner = ScannerSource("sample_data.scanner:SimulatedScanner" if path == SCANNER else str(path))
+    return scanner.recording, scanner

@@ -1,9 +1,11 @@
 """The Linewise engine, and its Python API. Importing it loads neither torch nor Qt."""
 
+from workbench.api.live import LiveScan
 from workbench.api.scanning import measure
+from workbench.api.settings import Settings
 from workbench.core.errors import InputError
+from workbench.core.policies import Choice
 from workbench.core.run import Run
-from workbench.core.settings import Settings
 from workbench.echo.beat_table import exclude_beat
 from workbench.echo.recording import Recording
 from workbench.export.exports import export_run
@@ -15,9 +17,11 @@ from workbench.io import Hints, read, read_kspace
 from workbench.mri.kspace import KSpace
 
 __all__ = [
+    "Choice",
     "Hints",
     "InputError",
     "KSpace",
+    "LiveScan",
     "Recording",
     "Run",
     "Settings",

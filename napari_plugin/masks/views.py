@@ -7,13 +7,13 @@ import numpy as np
 import torch
 
 from napari_plugin.masks.subject import Subject
-from workbench.export.pictures import log_spectrum
 from workbench.export.saved_masks import load_masks
 from workbench.mri.experiment import Experiment
 from workbench.mri.mask_settings import MaskSettings
 from workbench.mri.masks.comparison import Comparison, compare, nrmse
 from workbench.mri.masks.model import MaskModel, flat
 from workbench.mri.networks.variational import VariationalNet, reconstruct
+from workbench.mri.pictures import log_spectrum
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QHBoxLayout, QWidget
 from napari_plugin.forms import button, column
 from napari_plugin.plots.base import Plot, TimePlot
 from workbench import Run
-from workbench.export.pictures import CALIPER_COLOUR, LINE_COLOUR
+from workbench.core.pictures import CALIPER_COLOUR, LINE_COLOUR
 
 _MOST_DOTS = 5000
 

@@ -7,7 +7,7 @@ from scipy.ndimage import median_filter
 
 from napari_plugin.plots.base import Plot
 from napari_plugin.plots.tables import TickTable
-from workbench.export.pictures import SERIES_COLOURS
+from workbench.core.pictures import SERIES_COLOURS
 from workbench.mri.mask_settings import METHODS
 
 _MOST_POINTS = 400

@@ -6,7 +6,7 @@ from qtpy.QtCore import QRectF
 
 from napari_plugin.plots.base import TimePlot
 from workbench import Run
-from workbench.export.pictures import CALIPER_COLOUR, m_mode
+from workbench.core.pictures import CALIPER_COLOUR
 
 
 class MModePlot(TimePlot):
@@ -19,13 +19,17 @@ class MModePlot(TimePlot):
         self.hideAxis("left")
         self.walls = [self.plot(pen=pg.mkPen(CALIPER_COLOUR, width=1.5), connect="finite") for _ in range(2)]
 
+    def start(self, run: Run) -> None:
+        super().start(run)
+        self._pictures = run.modality.pictures(run.recording, run.settings)
+
     def draw(self, run: Run, frames: range) -> None:
         x = self.places[frames.start : frames.stop]
         if len(x) < 2:
             for item in (self.strip, *self.walls):
                 item.clear()
             return
-        strip, walls = m_mode(run, frames)
+        strip, walls = self._pictures.m_mode(run, frames)
         # An image has even columns, and frames need not come evenly.
         even = np.interp(np.linspace(x[0], x[-1], len(x)), x, np.arange(len(x))).round().astype(int)
         pitch = (x[-1] - x[0]) / (len(x) - 1)

@@ -11,10 +11,10 @@ from qtpy.QtWidgets import QHBoxLayout, QWidget
 
 from napari_plugin.plots.base import Plot, frame_places, time_label
 from napari_plugin.plots.tables import TickTable
-from napari_plugin.plots.trace import axis_label, shown_trace
+from napari_plugin.plots.trace import axis_label
 from napari_plugin.source import Source
 from workbench import Run
-from workbench.export.pictures import SERIES_COLOURS
+from workbench.core.pictures import SERIES_COLOURS
 from workbench.export.run_comparison import comparison_row
 
 _MOST_UNPINNED = 8
@@ -64,7 +64,10 @@ class RunsTab(QWidget):
         """Those of the same recording and slice."""
         pins = (kept.run for kept in self.kept if kept.pinned)
         return [
-            pin for pin in pins if pin.recording is run.recording and pin.settings.slice == run.settings.slice
+            pin
+            for pin in pins
+            if pin.recording is run.recording
+            and getattr(pin.settings, "slice", None) == getattr(run.settings, "slice", None)
         ]
 
     def keep(self, source: Source, run: Run, pinned: bool = False) -> None:
@@ -93,7 +96,7 @@ class RunsTab(QWidget):
             if item := self.table.item(row, 0):
                 item.setData(Qt.ItemDataRole.DecorationRole, QColor(colours.get(kept.run, "transparent")))
         for run, colour in colours.items():
-            trace, x = shown_trace(run, range(len(run.steps))), frame_places(run)
+            trace, x = run.modality.plotted(run, range(len(run.steps)))[0], frame_places(run)
             x = x[: len(trace.estimate)]
             self.plot.plot(x, trace.trusted(trace.estimate), pen=pg.mkPen(colour, width=2), connect="finite")
             self.plot.plot(

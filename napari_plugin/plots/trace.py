@@ -10,8 +10,8 @@ from qtpy.QtWidgets import QGraphicsPathItem
 
 from napari_plugin.plots.base import TimePlot
 from workbench import Run
-from workbench.core.trace import Trace
-from workbench.export.pictures import CALIPER_COLOUR, LINE_COLOUR
+from workbench.core.pictures import CALIPER_COLOUR, LINE_COLOUR
+from workbench.core.trace_plot import band_name
 
 
 def _stretches(mask: np.ndarray) -> list[slice]:
@@ -19,17 +19,8 @@ def _stretches(mask: np.ndarray) -> list[slice]:
     return list(np.ma.clump_masked(np.ma.array(mask, mask=mask))) if len(mask) else []
 
 
-def shown_trace(run: Run, frames: range) -> Trace:
-    """For a whole MR image it is the error in %, which has no band or reference."""
-    steps = run.steps[frames.start : frames.stop]
-    if not run.shows_error:
-        return Trace.of(steps)
-    errors, every = np.array([100 * step.error for step in steps]), np.ones(len(steps), bool)
-    return Trace(errors, errors, errors, np.full(len(steps), np.nan), every, every)
-
-
 def axis_label(run: Run) -> str:
-    return "Image error (%)" if run.shows_error else escape("{} ({})".format(*run.quantity))
+    return escape("{} ({})".format(*run.modality.plotted(run, range(0))[1]))
 
 
 class TracePlot(TimePlot):
@@ -56,11 +47,10 @@ class TracePlot(TimePlot):
     def start(self, run: Run) -> None:
         super().start(run)
         self.setLabel("left", axis_label(run))
-        self._legend.items[0][1].setText(run.band_name)
-        self._legend.setVisible(not run.shows_error)
+        self._legend.items[0][1].setText(band_name(run.settings))
 
     def draw(self, run: Run, frames: range, marks: list[int]) -> None:
-        trace, x = shown_trace(run, frames), self.places[frames.start : frames.stop]
+        trace, x = run.modality.plotted(run, frames)[0], self.places[frames.start : frames.stop]
         self.estimate.setData(x, trace.trusted(trace.estimate))
         # A curve needs two points, so a reliable frame between unreliable ones is a dot.
         alone = [part.start for part in _stretches(trace.reliable) if part.stop - part.start == 1]
@@ -69,15 +59,17 @@ class TracePlot(TimePlot):
         marks = [frame for frame in marks if frame in frames]
         self.beats.setData(self.places[marks], [run.steps[frame].estimate[0] for frame in marks])
 
-        shown = np.concatenate([trace.trusted(trace.low), trace.trusted(trace.high), trace.reference])
+        shown = np.concatenate(
+            [*map(trace.trusted, (trace.low, trace.estimate, trace.high)), trace.reference]
+        )
         low, high = (np.nanmin(shown), np.nanmax(shown)) if np.isfinite(shown).any() else (0, 1)
-        low = 0 if run.shows_error else low
+        self._legend.setVisible(bool(np.isfinite(trace.low).any()))
         # The legend takes the top of the plot.
         low, high = low - 0.05 * (high - low), high + 0.3 * (high - low)
         self.setYRange(low, high, padding=0)
 
         band, greyed = QPainterPath(), QPainterPath()
-        for part in _stretches(trace.reliable):
+        for part in _stretches(trace.reliable & np.isfinite(trace.low)):
             band.addPath(
                 pg.arrayToQPath(np.r_[x[part], x[part][::-1]], np.r_[trace.low[part], trace.high[part][::-1]])
             )

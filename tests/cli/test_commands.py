@@ -10,7 +10,7 @@ from pydicom import uid
 
 from tests.io.writers import fan_clip, write_dicom, write_gif
 from workbench import load_run, measure
-from workbench.core import loop
+from workbench.core import run as runs
 from workbench.export import saved_run
 
 
@@ -79,7 +79,7 @@ def test_a_bad_setting_is_one_line_and_status_2(linewise, clip_file, tmp_path, f
 def test_ctrl_c_or_a_full_temporary_folder_saves_the_finished_frames(
     linewise, clip_file, tmp_path, monkeypatch, failure, expected, cause
 ):
-    def failing(*arguments, scan=loop.scan):
+    def failing(*arguments, scan=runs.scan):
         steps = scan(*arguments)
         yield from (next(steps), next(steps))
         raise failure
@@ -88,7 +88,7 @@ def test_ctrl_c_or_a_full_temporary_folder_saves_the_finished_frames(
         signal.raise_signal(signal.SIGINT)
         write(*arguments)
 
-    monkeypatch.setattr(loop, "scan", failing)
+    monkeypatch.setattr(runs, "scan", failing)
     monkeypatch.setattr(saved_run, "write_trace", interrupted)
     status, out, err = linewise("run", clip_file, "--out", tmp_path)
     assert (status, len(load_run(tmp_path).steps), err.count("\n")) == (expected, 2, 1)

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+import torch
 
 from workbench import Settings
-from workbench.core.loop import scan
 from workbench.core.model_store import read_model
-from workbench.echo.caliper_points import format_calipers
+from workbench.core.source import scan
+from workbench.echo.caliper_points import calipers_in_pixels
 from workbench.echo.networks.landmark_net import LandmarkNet
 from workbench.echo.networks.line_prior import LinePrior
 from workbench.training import corpus
@@ -15,10 +16,16 @@ from workbench.training.prior import train_prior
 from workbench.training.recipe import Recipe
 
 
+@pytest.fixture(autouse=True)
+def full_precision(monkeypatch):
+    """cuDNN's default rounding is coarse enough to choose other lines than a CPU within a few frames."""
+    monkeypatch.setattr(torch.backends.cudnn.conv, "fp32_precision", "ieee")
+
+
 def steps_of(clip, variant, **more):
     changes = {
         "landmarks": {},
-        "calipers": {"task": "calipers", "calipers": format_calipers(clip.landmarks[0], clip.recording)},
+        "calipers": {"task": "calipers", "calipers": calipers_in_pixels(clip.landmarks[0], clip.recording)},
         "three measures": {"task": "lvid,ivs,lvpw", "information": "entropy"},
         "patient prior": {"calibration_frames": 4},
         "live changes": {"changes": '{"4": {"samples": 3, "steps": 3, "lines": 9}}'},

@@ -6,7 +6,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from workbench import InputError, measure
 from workbench.core.device import choose_device
-from workbench.echo.caliper_points import format_calipers
+from workbench.echo.caliper_points import calipers_in_pixels
 from workbench.mri.experiment import Experiment
 from workbench.mri.mask_settings import MaskSettings
 from workbench.mri.masks.comparison import compare
@@ -44,7 +44,7 @@ def test_a_float64_clip_brings_no_float64_to_the_device(clip, clip_file, tmp_pat
     """Apple's GPUs refuse it."""
     np.save(path := tmp_path / "clip.npy", pydicom.dcmread(clip_file).pixel_array.astype(np.float64))
     settings = {
-        "calipers": {"task": "calipers", "calipers": format_calipers(clip.landmarks[0], clip.recording)},
+        "calipers": {"task": "calipers", "calipers": calipers_in_pixels(clip.landmarks[0], clip.recording)},
         "patient prior": {"calibration_frames": 4},
     }
     with SeenTypes() as seen:
@@ -88,3 +88,16 @@ def test_the_papers_sampler_on_cuda_matches_the_cpu(clip):
         for device in ("cpu", "cuda")
     )
     assert np.abs(cuda.beliefs[1].mean - cpu.beliefs[1].mean).mean() < 2
+
+
+def test_a_scan_neither_reads_nor_changes_the_precision_that_its_host_chose(clip, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn.conv, "fp32_precision", "ieee")
+    seen = []
+
+    def brightness(images):
+        seen.append((torch.backends.cudnn.conv.fp32_precision, torch.backends.cudnn.rnn.fp32_precision))
+        return images.mean(dim=(1, 2))
+
+    before = (torch.backends.cudnn.conv.fp32_precision, torch.backends.cudnn.rnn.fp32_precision)
+    assert len(measure(clip.recording, frames=2, task=brightness).steps) == 2
+    assert set(seen) == {before}

@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 import torch
 
-from workbench import Settings, measure
-from workbench.core.loop import scan
-from workbench.core.settings import POLICIES
-from workbench.echo.caliper_points import format_calipers
-from workbench.export.summary import probe_moved_at
+from workbench import InputError, Settings, measure, summarise
+from workbench.core.policies import POLICIES
+from workbench.core.source import scan
+from workbench.core.step import LoopProblem
+from workbench.echo.caliper_points import calipers_in_pixels
+from workbench.echo.problems import EchoProblem
+from workbench.echo.summary import probe_moved_at
+from workbench.export.provenance import caption
 
 
 def run_loop(recording, live=None, **settings):
@@ -19,14 +22,14 @@ def run_loop(recording, live=None, **settings):
 def test_lines_that_were_not_acquired_change_no_estimate(clip, variant):
     recording, settings = clip.recording, {"policy": variant}
     if variant == "calipers":
-        settings = {"task": "calipers", "calipers": format_calipers(clip.landmarks[0], recording)}
+        settings = {"task": "calipers", "calipers": calipers_in_pixels(clip.landmarks[0], recording)}
     before = run_loop(recording, **settings)
     acquired = np.array([step.lines for step, _ in before])[:, None]
     noise = np.random.default_rng(0).integers(0, 256, (6, 256, 256), np.uint8)
     after = run_loop(replace(recording, frames=np.where(acquired, recording.frames[:6], noise)), **settings)
 
     for (step, belief), (other, other_belief) in zip(before, after, strict=True):
-        for name in ("lines", "scores", "estimate", "margin", "points", "blur"):
+        for name in ("lines", "scores", "estimate", "margin", "points", "deviation"):
             np.testing.assert_array_equal(getattr(step, name), getattr(other, name))
         for name, image in vars(belief).items():
             np.testing.assert_array_equal(image, getattr(other_belief, name))
@@ -86,7 +89,7 @@ def test_a_clip_is_measured_on_the_frames_after_its_title_card(clip, calibration
     np.testing.assert_array_equal(run.trace().estimate[6:], clean.trace().estimate)
     assert run.trace().mae == clean.trace().mae
     assert probe_moved_at(run) is None
-    assert {step.problem for step in run.steps[:6]} == {"the frame shows no scan"}
+    assert {step.problem for step in run.steps[:6]} == {LoopProblem.BLANK}
     assert run.trace().mostly_reliable
     assert run.trace().reliable_share == run.trace().reliable[6:].mean()
 
@@ -97,3 +100,45 @@ def test_the_estimate_follows_the_reference_better_than_blind_policies(clip, fin
     assert trace.mae < 0.3 * trace.constant_mae
     assert trace.mae < 0.75 * measure(clip.recording, policy="random").trace().mae
     assert trace.coverage > 0.85
+
+
+def test_lines_forced_away_from_the_ventricle_are_no_measurement_and_are_counted(clip):
+    run = measure(clip.recording, frames=14, changes={8: {"force": "0-10"}})
+    assert run.trace().reliable[3:8].all()
+    assert {step.problem for step in run.steps[9:]} <= {EchoProblem.OFF_TARGET, EchoProblem.UNSEEN}
+    assert run.steps[9].problem is EchoProblem.OFF_TARGET
+    assert "5 to 11 lines" in caption(run)
+    assert "In 6 frames the forced lines exceed the budget: 11 for 5." in summarise(run)["warnings"]
+
+
+def test_every_policy_is_scored_on_the_same_frames(clip):
+    good, poor = (measure(clip.recording, frames=8, force=force).trace() for force in ("", "0-4"))
+    assert not poor.reliable.any()
+    np.testing.assert_array_equal(poor.sound, good.sound)
+    assert poor.mae_all == pytest.approx(np.abs(poor.estimate - good.reference).mean())
+    assert poor.mae_all > good.mae_all
+
+
+def test_a_dead_line_does_not_hold_the_loop(clip):
+    frames = clip.recording.frames[:6].copy()
+    frames[..., measure(clip.recording, frames=2, lines=1).lines[1]] = 0
+    run = measure(replace(clip.recording, frames=frames), lines=1)
+    assert run.steps[1].problem is EchoProblem.UNSEEN
+    assert np.isfinite(run.trace().estimate[2:]).all()
+
+
+@pytest.mark.parametrize(
+    "unused",
+    [
+        {"omega": 2},
+        {"spread": 3, "selection": "paper"},
+        {"caliper_frame": 1},
+        {"online_prior": True, "sampler": "dps"},
+        {"target": "ivs", "task": torch.mean},
+        {"region": "1,1 5,5"},
+        {"slice": 0},
+    ],
+)
+def test_a_setting_that_does_not_apply_is_refused(clip, unused):
+    with pytest.raises(InputError, match=f"{next(iter(unused))}.* appl"):
+        measure(clip.recording, **unused)

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,17 +7,19 @@ from hypothesis import strategies as st
 
 from workbench import InputError, Settings
 from workbench.core import policies
-from workbench.core.policies import Evidence
-from workbench.core.selection import greedy_window
-from workbench.core.settings import POLICIES, format_lines, parse_lines
+from workbench.core.policies import POLICIES, Evidence
+from workbench.core.selection import gaussian_window, k_greedy
+from workbench.core.text_forms import format_lines, parse_lines
+from workbench.echo.line_choice import most_informative
 
 FLAT, NEVER = np.ones(256), np.full(256, np.inf)
 
 
 def choose(saliency=FLAT, variance=FLAT, age=NEVER, frame=1, available=FLAT > 0, **settings):
     chosen = Settings(**settings)
-    evidence = Evidence(frame, saliency, variance, age)
-    return policies.choose(evidence, available, chosen, np.random.default_rng(frame)).lines
+    evidence = Evidence(frame, saliency, variance, age, np.arange(256), partial(most_informative, 256))
+    policy = policies.make_policy(chosen.policy)
+    return policies.choose(policy, evidence, available, chosen, np.random.default_rng(frame)).lines
 
 
 def peak(line):
@@ -47,6 +51,32 @@ def test_the_first_frame_is_spread_evenly():
     assert choose(policy="tbig", frame=0, lines=256) == list(range(256))
 
 
+def test_the_central_comb_moves_over_the_middle_five_eighths():
+    assert {line for frame in range(100) for line in choose(policy="central", frame=frame)} == set(
+        range(48, 208)
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"), [({"force": 5}, "force must be"), ({"lines": 2.5}, "whole number")]
+)
+def test_a_change_is_checked_as_its_setting_is(change, cause):
+    with pytest.raises(InputError, match=cause):
+        Settings(changes={1: change})
+
+
+def test_text_and_values_give_the_same_settings():
+    typed = Settings(force=range(3, 6), region=np.array([[1, 2], [3, 4.5]]), changes={2: {"forbid": [9]}})
+    text = {"force": "3-5", "region": "1,2 3,4.5", "changes": '{"2": {"forbid": "9"}}'}
+    assert typed == Settings(**text)
+    assert (typed.force, typed.region, typed.changes) == (
+        (3, 4, 5),
+        ((1, 2), (3, 4.5)),
+        {2: {"forbid": (9,)}},
+    )
+    assert text.items() <= typed.as_text().items()
+
+
 def test_covariance_prefers_lines_not_seen_lately():
     age = np.where(np.arange(256) < 128, 1.0, np.inf)
     assert choose(age=age, lines=1, selection="covariance")[0] > 150
@@ -54,7 +84,7 @@ def test_covariance_prefers_lines_not_seen_lately():
 
 def test_window_damps_neighbours_as_in_the_paper():
     scores = np.array([0, 0.9, 1, 0.9, 0.5, 0, 0, 0.44])
-    assert greedy_window(scores, 3, width=1) == [2, 7, 4]
+    assert k_greedy(scores, 3, gaussian_window(1, 8)) == [2, 7, 4]
 
 
 def test_equispaced_covers_the_sector_and_fixed_stays():
@@ -72,6 +102,15 @@ def test_equispaced_covers_the_sector_and_fixed_stays():
         {"changes": '{"2": {"seed": 1}}'},
         {"target": "aorta"},
         {"samples": 0},
+        {"lines": 2.5},
+        {"lines": True},
+        {"force": 5},
+        {"forbid": [-1]},
+        {"changes": {-1: {"lines": 2}}},
+        {"changes": "[3]"},
+        {"region": "1,nan 3,4"},
+        {"sampler": 3},
+        {"online_prior": "no"},
         {"policy": "best"},
         {"spread": np.nan},
         {"task": "calipers"},
@@ -108,7 +147,7 @@ def test_lines_that_the_scan_lacks_are_refused(bad, cause):
 
 @given(st.sets(st.integers(0, 40)))
 def test_lists_of_lines_survive_being_text(lines):
-    assert parse_lines(format_lines(lines)) == sorted(lines)
+    assert parse_lines(format_lines(lines)) == tuple(sorted(lines))
 
 
 def test_the_paper_spacing_is_narrower_than_ours():

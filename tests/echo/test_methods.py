@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from workbench import InputError, Run, Settings, command_line, load_run, measure, save_run, summarise
+from workbench.core.measurement import Posterior
 from workbench.echo.reading import Reading, read_with_saliency
-from workbench.echo.samplers import Posterior
-from workbench.export.summary import probe_moved_at
+from workbench.echo.summary import probe_moved_at
 
 OWN_CODE = """
 def brightness(images):
@@ -131,8 +131,8 @@ def test_live_changes_are_repeated_by_the_command_and_by_a_branch(linewise, clip
     assert linewise(*words[1:], "--out", tmp_path / "again")[0] == 0
     np.testing.assert_array_equal(load_run(tmp_path / "again").trace().estimate, run.trace().estimate)
 
-    branch = run.branch(3)
-    list(branch.scan(lambda: Settings(lines=8)))
+    branch = Run(run.recording, run.settings_until(3))
+    list(branch.scan(lambda: Settings(lines=8) if len(branch.steps) >= 3 else None))
     np.testing.assert_array_equal(branch.lines[:3], run.lines[:3])
     assert branch.lines.sum(axis=1).tolist() == [5, 5, 3, 8, 8]
 
@@ -142,7 +142,7 @@ def test_a_zea_preset_runs_as_the_papers_method(real_data, clip):
     with pytest.raises(InputError, match="needs the dps sampler"):
         measure(clip.recording, prior=prior)
     run = measure(clip.recording, preset="paper", prior=prior, policy="gig", samples=2, frames=2)
-    assert (run.settings.steps, run.band_name, run.lines.sum()) == (50, "1 SD of samples", 10)
+    assert (run.settings.steps, summarise(run)["band"], run.lines.sum()) == (50, "1 SD of samples", 10)
     assert run.steps[1].margin[0] > 0
 
 

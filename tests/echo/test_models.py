@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from safetensors.torch import save_file
 
 from workbench import InputError, Settings
-from workbench.core.measurement import measure
+from workbench.core.measurement import keep_lines
 from workbench.core.model_store import load_model, model_path, read_model, save_model
-from workbench.echo.caliper_points import format_calipers
+from workbench.echo.caliper_points import calipers_in_pixels
 from workbench.echo.networks.landmark_net import LandmarkNet
 from workbench.echo.networks.line_memory import LineMemory
 from workbench.echo.networks.line_prior import LinePrior
@@ -69,11 +69,11 @@ def test_shipped_models_have_cards_and_fit_in_20_megabytes():
 def test_no_tensor_strays_from_the_chosen_device(clip, calipers):
     """The meta device refuses any operation that mixes it with the CPU, as a GPU does."""
     meta = torch.device("meta")
-    points = format_calipers(clip.landmarks[0], clip.recording) if calipers else None
+    points = calipers_in_pixels(clip.landmarks[0], clip.recording) if calipers else None
     task = make_task(clip.recording, Settings(task="calipers" if calipers else "lvid", calipers=points), meta)
     sampler = FastSampler(load_model("plax-prior", LinePrior, meta), 0, meta)
     for _ in range(2):
-        measurement = measure(
+        measurement = keep_lines(
             torch.empty(256, 256, device=meta), torch.empty(256, dtype=torch.bool, device=meta)
         )
         reading, saliency = read_with_saliency(task, sampler.sample(measurement, 3, 2))

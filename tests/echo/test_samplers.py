@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from torch.nn.functional import interpolate
 
 from workbench.core.filters import resize
+from workbench.core.measurement import Posterior
 from workbench.echo.reading import Reading, read_with_saliency
-from workbench.echo.samplers import Posterior, ddim, noise_schedule
+from workbench.echo.samplers import ddim, noise_schedule
 
 
 def test_ddim_draws_from_a_gaussian_whose_denoiser_is_known():

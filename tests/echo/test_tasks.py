@@ -8,13 +8,17 @@ from hypothesis import strategies as st
 
 from sample_data.echo import simulate
 from workbench import InputError, Settings, measure, summarise
-from workbench.echo import trust
 from workbench.echo.beat_table import beat_table
-from workbench.echo.caliper_points import format_calipers, parse_calipers
+from workbench.echo.caliper_points import calipers_in_pixels, calipers_on_grid
 from workbench.echo.fan import Fan
 from workbench.echo.landmarks import Ruler
+from workbench.echo.problems import EchoProblem
 from workbench.echo.sector import Sector
 from workbench.evaluation.real import full_scan_lvid
+
+
+def parse_calipers(text, recording):
+    return calipers_on_grid(Settings(task="calipers", calipers=text).calipers, recording)
 
 
 def true_lengths(clip):
@@ -56,7 +60,7 @@ def test_a_mirrored_view_is_recognised_and_measured_alike(clip, finished_run):
 def test_other_views_are_never_a_measurement(view):
     summary = summarise(measure(simulate(901, 10, view).recording))
     assert (summary["reliable"], summary["mae"], summary["beat_average"]) == (False, None, {})
-    assert trust.NOT_LONG_AXIS in summary["warnings"][0]
+    assert str(EchoProblem.NOT_LONG_AXIS) in summary["warnings"][0]
 
 
 def test_doppler_counts_only_over_the_ventricle(clip):
@@ -66,7 +70,7 @@ def test_doppler_counts_only_over_the_ventricle(clip):
     problems = [
         measure(replace(clip.recording, doppler=box), frames=6).steps[-1].problem for box in (over, beside)
     ]
-    assert problems == [trust.DOPPLER, ""]
+    assert problems == [EchoProblem.DOPPLER, None]
 
 
 def test_values_that_need_a_scale_or_a_rate_are_absent_without_one(clip, finished_run):
@@ -86,7 +90,7 @@ def test_bands_widen_as_lines_get_fewer(clip):
 
 
 def test_calipers_follow_the_walls_and_count_their_full_frame(clip):
-    points = format_calipers(clip.landmarks[2, 1:3], clip.recording)
+    points = calipers_in_pixels(clip.landmarks[2, 1:3], clip.recording)
     run = measure(clip.recording, task="calipers", calipers=points, caliper_frame=2, frames=45)
     truth = true_lengths(clip)[:45, 0]
     assert np.abs(run.trace().estimate - truth).mean() < 0.5 * np.abs(truth - np.median(truth)).mean()
@@ -97,7 +101,7 @@ def test_calipers_follow_the_walls_and_count_their_full_frame(clip):
 def test_calipers_report_a_lost_track(clip):
     frames = clip.recording.frames[:12].copy()
     frames[6:] = np.random.default_rng(0).integers(0, 40, frames[6:].shape)
-    points = format_calipers(clip.landmarks[0], clip.recording)
+    points = calipers_in_pixels(clip.landmarks[0], clip.recording)
     run = measure(replace(clip.recording, frames=frames), task="calipers", calipers=points)
     assert run.trace().reliable.tolist() == [True] * 6 + [False] * 6
 

@@ -9,10 +9,10 @@ from PIL import Image
 
 from sample_data.samples import echo_sample
 from workbench import InputError, KSpace, Settings, exclude_beat, export_run, measure, save_run
+from workbench.core.run_table import exported_settings
 from workbench.echo.beat_table import beat_table
+from workbench.echo.pictures import EchoPictures
 from workbench.export.files import write_csv
-from workbench.export.pictures import m_mode
-from workbench.export.summary import exported_settings
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +94,7 @@ def test_an_excluded_beat_leaves_the_average_by_api_and_by_command(linewise, tmp
 
 
 def test_the_m_mode_is_dark_between_the_calipers(finished_run):
-    strip, walls = m_mode(finished_run, range(70))
+    strip, walls = EchoPictures(finished_run.recording).m_mode(finished_run, range(70))
     near, far = walls[40].round().astype(int)
     assert strip[near + 8 : far - 8, 40].mean() < 0.6 * strip[near - 12 : near - 2, 40].mean()
 

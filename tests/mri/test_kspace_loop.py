@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pytest
@@ -6,8 +7,11 @@ import torch
 
 from sample_data.cine import simulate_cine
 from workbench import InputError, measure, summarise
-from workbench.core.settings import POLICIES
+from workbench.core.policies import POLICIES
+from workbench.core.step import LoopProblem
 from workbench.mri.fourier import keep
+from workbench.mri.kspace import white_level
+from workbench.mri.tracker import CineTracker
 
 
 @pytest.mark.parametrize("policy", POLICIES)
@@ -53,10 +57,37 @@ def test_chosen_lines_beat_blind_ones_and_the_band_holds():
         ({"region": "90,90 99,99"}, "outside"),
         ({"region": "1 2"}, "two corners"),
         ({"slice": 2}, "0 to 1"),
-        ({"sampler": "dps"}, "for echo"),
+        ({"sampler": "dps"}, "sampler does not apply to k-space"),
+        ({"selection": "covariance"}, "selection does not apply"),
+        ({"spread": 3}, "spread does not apply"),
+        ({"steps": 9}, "steps does not apply"),
         ({"lines": 25}, "24"),
     ],
 )
 def test_bad_settings_are_named(cine, bad, cause):
     with pytest.raises(InputError, match=cause):
         measure(cine, **bad)
+
+
+def test_the_band_of_samples_is_their_standard_deviation(cine):
+    run = measure(cine, band="samples", samples=64, region="6,6 16,16", lines=3)
+    white = white_level(cine.cine())
+    means = run.beliefs[0].samples[:, 6:17, 6:17].mean(axis=(1, 2)) * white / 255
+    assert run.steps[0].margin[0] == pytest.approx(means.std(), rel=0.15)
+    assert run.steps[0].margin[0] < measure(cine, region="6,6 16,16", lines=3).steps[0].margin[0] / 1.5
+
+
+@pytest.mark.parametrize("method", ["advance", "best_lines", "observe", "samples"])
+def test_a_failure_of_the_filter_loses_its_frame_and_no_other(cine, monkeypatch, method):
+    calls, plain = count(), getattr(CineTracker, method)
+
+    def fails_once(*arguments):
+        if next(calls) == 3:
+            raise FloatingPointError
+        return plain(*arguments)
+
+    monkeypatch.setattr(CineTracker, method, fails_once)
+    run = measure(cine, lines=8)
+    assert [step.problem for step in run.steps] == [None] * 3 + [LoopProblem.NUMERICAL] + [None] * 4
+    assert np.isnan([run.steps[3].error, run.steps[3].estimate[0]]).all()
+    assert summarise(run)["error"] < 0.3

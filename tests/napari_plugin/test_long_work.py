@@ -9,7 +9,7 @@ from napari.utils.notifications import notification_manager
 from napari_plugin.masks.training import Training
 from napari_plugin.source import Source
 from tests.napari_plugin.conftest import WAIT_MS
-from workbench.core import loop
+from workbench.core import run as runs
 from workbench.core.step import Belief
 
 
@@ -27,7 +27,7 @@ def test_a_fast_loop_loses_no_step_and_only_the_newest_is_drawn(
 
     frames = np.broadcast_to(finished_run.recording.frames[0], (count, 256, 256))
     recording = replace(finished_run.recording, frames=frames, times_s=None)
-    monkeypatch.setattr(loop, "scan", fast)
+    monkeypatch.setattr(runs, "scan", fast)
     controller, trace, drawn = bench.controller, bench.results.trace, []
     controller.open(Source(recording, tmp_path))
     viewer.dims.events.current_step.connect(lambda: drawn.append(controller.view.navigator.frame))

@@ -21,7 +21,8 @@ from napari_plugin.source import Source
 from tests.io.writers import fan_clip, write_gif
 from tests.napari_plugin.conftest import MAIN, WAIT_MS, python
 from workbench import Settings, load_run, measure, save_run
-from workbench.core import loop
+from workbench.core import run as runs
+from workbench.export.summary import frame_reading
 from workbench.io import SUFFIXES
 from workbench.published import dps
 
@@ -104,11 +105,11 @@ def test_step_pause_tune_and_stop(loaded, qtbot, settle, step_to):
 def test_the_window_keeps_ticking_while_a_frame_is_computed(loaded, qtbot, monkeypatch, settle):
     ticked, seen = threading.Event(), []
 
-    def waits_for_the_window(*arguments, scan=loop.scan):
+    def waits_for_the_window(*arguments, scan=runs.scan):
         seen.append(ticked.wait(30))
         yield from scan(*arguments)
 
-    monkeypatch.setattr(loop, "scan", waits_for_the_window)
+    monkeypatch.setattr(runs, "scan", waits_for_the_window)
     loaded.controller.start()
     QTimer.singleShot(100, ticked.set)
     settle(loaded)
@@ -118,14 +119,14 @@ def test_the_window_keeps_ticking_while_a_frame_is_computed(loaded, qtbot, monke
 def test_a_failure_keeps_the_finished_frames_and_the_next_run_works(
     loaded, monkeypatch, settle, step_to, qtbot
 ):
-    def out_of_memory(*arguments, scan=loop.scan):
+    def out_of_memory(*arguments, scan=runs.scan):
         yield next(scan(*arguments))
         raise RuntimeError("out of memory")
 
     step_to(loaded, 1)
     loaded.controller.stop()
     with monkeypatch.context() as patch:
-        patch.setattr(loop, "scan", out_of_memory)
+        patch.setattr(runs, "scan", out_of_memory)
         loaded.controller.start()
         settle(loaded)
     assert len(loaded.controller.run.steps) == 1
@@ -214,7 +215,7 @@ def test_opening_another_file_during_a_run_keeps_the_finished_frames(loaded, cin
     settle(loaded)
     run = loaded.controller.run
     assert (len(run.steps), run.quantity.name) == (2, "LVID")
-    assert loaded.panel.reading.value.startswith(run.reading(0))
+    assert loaded.panel.reading.value.startswith(frame_reading(run, 0))
     assert loaded.masks.display.panes is None
 
 
@@ -224,7 +225,7 @@ def test_a_good_frame_of_an_unreliable_run_says_so(bench, finished_run, tmp_path
     ]
     run = replace(finished_run, steps=steps)
     bench.controller.open(Source(run.recording, tmp_path, saved=run))
-    assert bench.panel.reading.value == f"{run.reading(0)}, in an unreliable run"
+    assert bench.panel.reading.value == f"{frame_reading(run, 0)}, in an unreliable run"
     bench.controller.view.navigator.go_to(1)
     assert bench.panel.reading.value == "Unreliable: the track is lost"
 
@@ -284,7 +285,7 @@ def test_the_paper_preset_and_bad_text_in_the_panel(bench):
     bench.panel.form.controls["sampler"].value = "fast"
     assert (bench.panel.settings.prior, bench.panel.settings.steps) == ("plax-prior", 2)
     bench.panel.form.controls["force"].value = "3-"
-    assert (bench.panel.settings.force, "numbers and ranges" in bench.panel.form.problem.value) == ("", True)
+    assert (bench.panel.settings.force, "numbers and ranges" in bench.panel.form.problem.value) == ((), True)
 
 
 def test_closing_the_dock_during_a_run_takes_its_plots_along(shown, viewer, clip_file, qtbot):
@@ -320,9 +321,10 @@ def test_view_saves_a_screenshot_of_a_saved_run(finished_run, tmp_path):
 def test_a_warning_does_not_freeze_a_run_and_closing_the_window_during_it_ends_the_process():
     script = """
 import threading, numpy, napari_plugin.cli as cli
-from workbench.core import loop
+from workbench.core import run as runs
+from workbench.export.summary import frame_reading
 opened, closing = threading.Event(), threading.Event()
-def warns(*arguments, scan=loop.scan):
+def warns(*arguments, scan=runs.scan):
     opened.wait()
     for frame, turn in enumerate(scan(*arguments)):
         frame == 1 and numpy.mean([])
@@ -343,7 +345,7 @@ def close_when_scanning():
     timer.start(20)
     QTimer.singleShot(0, opened.set)
     napari.run()
-loop.scan, cli.event_loop = warns, close_when_scanning
+runs.scan, cli.event_loop = warns, close_when_scanning
 """
     result = python(script + MAIN)
     assert (result.returncode, result.stdout.splitlines()[-1:]) == (0, ["sample:echo - Linewise True"]), (

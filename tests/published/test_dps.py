@@ -6,7 +6,7 @@ import torch
 
 from tests.published.networks import noise, random_unet, silent_unet
 from workbench.core.errors import InputError
-from workbench.core.measurement import measure
+from workbench.core.measurement import keep_lines
 from workbench.published.dps import DpsSampler, cosine_schedule, dps, guidance, last_steps, mix
 from workbench.published.frozen import FrozenUNet
 from workbench.published.threads import particle_threads
@@ -79,7 +79,7 @@ def test_the_sampler_is_a_cold_start_and_then_warm_starts_over_a_sliding_window(
         particles = dps(network, mix(particles, x, schedule[0]) if index else x, schedule, seen.mul, y, 0.5)
         expected = (particles[:, -1] / 2 + 0.5).clamp(0, 1)
         assert ((expected > 0) & (expected < 1)).any()
-        posterior = sampler.sample(measure(frames[index], masks[index]), 2, 2)
+        posterior = sampler.sample(keep_lines(frames[index], masks[index]), 2, 2)
         assert_matches_zea(posterior.samples, expected)
         assert_matches_zea(posterior.variance, (expected[0] - expected[1]).square() / 4)
 
@@ -91,14 +91,17 @@ def test_samples_follow_single_lines_and_stay_uncertain_elsewhere(size, input_ra
     frame = torch.zeros(16, 32)
     frame[:, 5], frame[:, 22] = 0.8, 0.25
     sampler = DpsSampler(network, 0, CPU, omega=0.1, total_steps=100)
-    samples, variance = sampler.sample(measure(frame, lines(5, 22, total=32)), 4, 1)
+    samples, variance = sampler.sample(keep_lines(frame, lines(5, 22, total=32)), 4, 1)
     torch.testing.assert_close(samples[..., [5, 22]], frame[:, [5, 22]].expand(4, -1, -1), atol=0.08, rtol=0)
     assert not torch.equal(samples[0, :, 5], frame[:, 5])
     assert variance[:, 13].mean() > 20 * variance[:, 5].mean()
 
 
 def test_a_seed_decides_the_samples_and_the_count_may_change():
-    network, measurement = random_unet(signal_rates=(0.7, 0.95)), measure(torch.full((8, 16), 0.5), lines(3))
+    network, measurement = (
+        random_unet(signal_rates=(0.7, 0.95)),
+        keep_lines(torch.full((8, 16), 0.5), lines(3)),
+    )
     before = torch.get_rng_state()
 
     def scan(seed):
@@ -115,14 +118,14 @@ def test_a_seed_decides_the_samples_and_the_count_may_change():
 def test_no_tensor_strays_from_the_device_or_is_read_by_the_host():
     device = torch.device("meta")
     sampler = DpsSampler(random_unet(), 0, device, total_steps=1)
-    measurement = measure(torch.zeros(16, 32, device=device), lines(3, total=32).to(device))
+    measurement = keep_lines(torch.zeros(16, 32, device=device), lines(3, total=32).to(device))
     assert [part.device for _ in range(2) for part in sampler.sample(measurement, 2, 1)] == [device] * 4
 
 
 @pytest.mark.parametrize("steps", [0, 501])
 def test_steps_outside_the_schedule_are_refused(steps):
     with pytest.raises(InputError, match="between 1 and 500"):
-        DpsSampler(random_unet(), 0, CPU).sample(measure(torch.zeros(8, 16), lines(3)), 2, steps)
+        DpsSampler(random_unet(), 0, CPU).sample(keep_lines(torch.zeros(8, 16), lines(3)), 2, steps)
 
 
 def test_particles_share_the_threads_and_leave_their_count_alone(threads):

@@ -3,8 +3,9 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
+from workbench.core.selection import k_greedy
 from workbench.echo.reading import gradient_weights
-from workbench.published.selection import damping_window, k_greedy, pixel_entropy
+from workbench.published.selection import damping_window, pixel_entropy
 
 GIG = ["gig_default", "gig_paper", "gig_sigma01", "gig_grouped"]
 TBIG = ["tbig_linear", "tbig_sine", "tbig_grouped", "tbig_cancel"]
@@ -23,7 +24,7 @@ def fields(arrays, case):
 
 def assert_chooses(case, scores, order):
     """The lines are zea's up to its first repeat, and distinct after it."""
-    chosen = k_greedy(np.asarray(scores), len(order), len(case["window"]))
+    chosen = k_greedy(np.asarray(scores), len(order), damping_window(len(case["window"])))
     distinct = list(dict.fromkeys(order.tolist()))
     assert chosen[: len(distinct)] == distinct
     assert len(set(chosen)) == len(order)
@@ -38,7 +39,7 @@ def test_gig_matches_zea(arrays, name):
     case = fields(arrays, name)
     entropy = pixel_entropy(torch.tensor(arrays["particles"]), float(case["entropy_sigma"]))
     assert_allclose(entropy, case["pixel_map"], atol=1e-5)
-    assert_allclose(damping_window(len(case["window"])), case["window"], atol=1e-6)
+    assert_allclose(damping_window(damping_window(len(case["window"]))), case["window"], atol=1e-6)
     assert_chooses(case, by_line(case, entropy), case["order"])
 
 
@@ -66,7 +67,7 @@ def test_opposing_gradients_cancel_only_in_the_mean():
 
 def test_a_nan_score_costs_no_line_and_the_scores_are_left_alone():
     scores = np.array([0, np.nan, 1, 0.9, 0, 0, 0.5])
-    chosen = k_greedy(scores, 7)
+    chosen = k_greedy(scores, 7, damping_window(5))
     assert chosen[:3] == [2, 6, 3]
     assert sorted(chosen) == list(range(7))
     assert scores[2] == 1
@@ -75,4 +76,4 @@ def test_a_nan_score_costs_no_line_and_the_scores_are_left_alone():
 @pytest.mark.parametrize(("count", "points", "cause"), [(9, 5, "9 of 8"), (2, 4, "odd"), (2, 1, "odd")])
 def test_impossible_choices_are_refused(count, points, cause):
     with pytest.raises(ValueError, match=cause):
-        k_greedy(np.ones(8), count, points)
+        k_greedy(np.ones(8), count, damping_window(points))

@@ -15,13 +15,14 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from workbench import describe, load_run, save_run, summarise
+from workbench import Settings, describe, load_run, save_run, summarise
 from workbench.cohort import study
 from workbench.core.model_store import read_model
 from workbench.echo.networks.landmark_net import LandmarkNet
 from workbench.echo.networks.line_memory import LineMemory
 from workbench.echo.networks.line_prior import LinePrior
 from workbench.export.saved_masks import load_masks
+from workbench.export.saved_run import load_view
 from workbench.mri.networks.variational import VariationalNet
 from workbench.published.denoiser import ZeaUNet
 
@@ -40,6 +41,11 @@ def table(path):
     return list(csv.DictReader(Path(path).read_text().splitlines()))
 
 
+def assert_same_settings(stored, settings):
+    """Formats 1 and 2 also stored the other modality's settings, at their defaults."""
+    assert Settings(**stored) == Settings(**settings.given())
+
+
 def assert_holds_weights(network, path):
     torch.testing.assert_close(dict(network.state_dict()), load_file(path), check_dtype=False, atol=0, rtol=0)
 
@@ -51,15 +57,17 @@ def assert_holds_weights(network, path):
 def test_a_run_opens_whole_and_saves_again(unpack, name, version):
     unpack(name)
     stored, run = read_json("summary.json"), load_run(".")
-    assert (stored.pop("format_version"), stored.pop("view", {})) == (version, run.view)
+    assert (stored.pop("format_version"), stored.pop("view", {})) == (version, load_view(Path()))
     now = summarise(run)
-    assert stored.pop("settings").items() <= now["settings"].items()
+    assert_same_settings(stored.pop("settings"), run.settings)
     assert stored.items() <= now.items()
     with np.load("steps.npz") as steps:
-        for key in set(steps) - {"settings"}:
-            np.testing.assert_array_equal([getattr(step, key) for step in run.steps], steps[key])
+        for key in set(steps) - {"settings", "problem"}:
+            name = key.replace("blur", "deviation")
+            np.testing.assert_array_equal([getattr(step, name) for step in run.steps], steps[key])
+        assert [str(step.problem or "") for step in run.steps] == steps["problem"].tolist()
         for settings, step in zip(json.loads(steps["settings"].item()), run.steps, strict=True):
-            assert settings.items() <= step.settings.as_dict().items()
+            assert_same_settings(settings, step.settings)
     with np.load("recording.npz") as recording:
         assert json.loads(recording["description"].item()) == json.loads(json.dumps(describe(run.recording)))
         for key in set(recording) - {"description"}:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from workbench.core.errors import InputError
 from workbench.core.fields import setting
-from workbench.echo.recording import Recording
+from workbench.core.modality import Scan
+from workbench.core.text_forms import is_import_path
 from workbench.echo.sector import Sector
 from workbench.export.saved_run import is_saved_run, load_run
 from workbench.io import Hints, open_input
-from workbench.mri.kspace import KSpace
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def parse_sector(text: str) -> Sector:
     return Sector((row, column), (left, right), (near, far), aspect)
 
 
-def open_recording(path: Path, options: InputOptions, limit: int | None = None) -> Recording | KSpace:
+def open_recording(path: Path, options: InputOptions, limit: int | None = None) -> Scan:
     """The first `limit` frames of a clip or a scan, or the recording inside a saved run."""
     sector = parse_sector(options.sector) if options.sector else None
     if not is_saved_run(path):
@@ -45,9 +45,10 @@ def open_recording(path: Path, options: InputOptions, limit: int | None = None) 
     return calibrated(load_run(path).recording, options)
 
 
-def calibrated(recording: Recording | KSpace, options: InputOptions) -> Recording | KSpace:
-    if isinstance(recording, Recording):
-        return recording.calibrated(options.cm_per_pixel, options.fps)
-    if options.cm_per_pixel is not None or options.fps is not None:
-        raise InputError("a scale or a frame rate can be given for echo alone")
-    return recording
+def calibrated(recording: Scan, options: InputOptions) -> Scan:
+    return recording.modality.calibrated(recording, options.cm_per_pixel, options.fps)
+
+
+def names_scanner(path: Path) -> bool:
+    """Whether an input is the import path of a live scanner, rather than a file."""
+    return is_import_path(str(path)) and not path.exists()

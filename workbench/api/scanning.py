@@ -1,19 +1,24 @@
 """A whole run in one call."""
 
 from collections.abc import Iterable
+from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
 from rich.console import Console
 from rich.progress import track
 
-from workbench.api.opening import InputOptions, open_recording
+from workbench.api.live import ScannerSource
+from workbench.api.opening import InputOptions, names_scanner, open_recording
+from workbench.api.settings import Settings
+from workbench.core.errors import InputError
 from workbench.core.run import Run
-from workbench.core.settings import Settings
-from workbench.echo.recording import Recording
-from workbench.mri.kspace import KSpace
+from workbench.core.source import Source
+from workbench.io import read
 
 Item = TypeVar("Item")
+_CALIBRATION = ("cm_per_pixel", "fps")
+_POLAR = ("angles", "depth_cm")
 
 
 def watched(
@@ -25,19 +30,33 @@ def watched(
     return track(items, title, total, console=console, transient=True, disable=hidden)
 
 
-def complete(run: Run, progress: bool = True) -> Run:
+def complete(run: Run, progress: bool = True, source: Source | None = None) -> Run:
     """Scan to the end."""
-    for _ in watched(run.scan(), "Scanning", run.planned_frames, progress):
+    for _ in watched(run.scan(source=source), "Scanning", run.planned_frames, progress):
         pass
     return run
 
 
-def measure(source: str | Path | Recording | KSpace, *, progress: bool = True, **settings: Any) -> Run:
-    """Scan a file or a recording. The keywords are the fields of `Settings`, and `preset`."""
-    chosen = Settings.of(**settings)
-    recording = (
-        open_recording(Path(source), InputOptions(), chosen.frames)
-        if isinstance(source, str | Path)
-        else source
-    )
-    return complete(Run(recording, chosen), progress)
+def measure(source: Any, *, progress: bool = True, **keywords: Any) -> Run:
+    """Scan a file, an array, a recording or a live scanner.
+
+    The keywords are the fields of `Settings`, `preset`, and those with which `read` describes its input:
+    `cm_per_pixel` and `fps`, and for a polar array `angles` and `depth_cm`.
+    """
+    described = {name: keywords.pop(name) for name in (*_CALIBRATION, *_POLAR) if name in keywords}
+    settings = Settings.of(**keywords)
+    is_path = isinstance(source, str | PathLike)
+    if hasattr(source, "acquire") or (is_path and names_scanner(Path(source))):
+        if described:
+            raise InputError(f"{min(described)} does not apply to a scanner, which describes itself")
+        scanner = ScannerSource(str(source) if is_path else source)
+        return complete(Run(scanner.recording, settings), progress, scanner)
+    if hasattr(source, "modality"):
+        if polar := [name for name in _POLAR if name in described]:
+            raise InputError(f"{polar[0]} does not apply to a recording, which has its own geometry")
+        recording = source.modality.calibrated(source, *map(described.get, _CALIBRATION))
+    elif is_path and described.keys().isdisjoint(_POLAR):
+        recording = open_recording(Path(source), InputOptions(**described), settings.frames)
+    else:
+        recording = read(source, settings.frames, **described)
+    return complete(Run(recording, settings), progress)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import workbench
-from sample_data.samples import open_file_or_sample
+from sample_data.samples import open_with_scanner
 from workbench import Run, Settings, describe, load_run, save_run, summarise
 from workbench.api.opening import InputOptions
 from workbench.api.scanning import complete
@@ -16,15 +16,15 @@ from workbench.cli.options import (
     AsJson,
     Input,
     Overwrite,
-    deferred_interrupt,
     print_table,
     with_settings,
 )
+from workbench.core.signals import deferred_interrupt
 from workbench.export.exports import EXPORTS
 from workbench.export.files import no_working_space
 from workbench.export.provenance import command_line
 from workbench.export.run_comparison import comparison_row, export_comparison
-from workbench.export.saved_run import check_destination
+from workbench.export.saved_run import check_run_destination
 from workbench.export.summary import headline
 
 SavedRun = Annotated[Path, typer.Argument(metavar="RUN", help="A saved run.", readable=False)]
@@ -33,7 +33,7 @@ SavedRun = Annotated[Path, typer.Argument(metavar="RUN", help="A saved run.", re
 @with_settings
 def info(path: Input, input_options: InputOptions, as_json: AsJson = False) -> None:
     """Show an input's kind, size, rate, scale and sector, and what the reader assumed."""
-    about = describe(open_file_or_sample(path, input_options))
+    about = describe(open_with_scanner(path, input_options)[0])
     if as_json:
         typer.echo(json.dumps(about, indent=2))
         return
@@ -50,21 +50,25 @@ def run(
     input_options: InputOptions,
     overwrite: Overwrite = False,
 ) -> None:
-    """Scan a clip or k-space adaptively, and save the trace, the lines, a summary and a figure."""
-    check_destination(out, overwrite)
-    result: Run = Run(open_file_or_sample(path, input_options, settings.frames), settings)
+    """Scan a clip, k-space or a live scanner, and save the trace, the lines, a summary and a figure."""
+    check_run_destination(out, overwrite)
+    recording, scanner = open_with_scanner(path, input_options, settings.frames)
+    result: Run = Run(recording, settings)
     failure: Exception | None = None
     try:
-        complete(result)
+        complete(result, source=scanner)
     except KeyboardInterrupt:
         failure = typer.Exit(INTERRUPTED)
     except OSError as error:
-        failure = no_working_space(error)
+        failure = error if scanner else no_working_space(error)
+    except Exception as error:
+        # Frames from a scanner cannot be had again, and a user's code may fail at any frame.
+        failure = error
     if result.steps:
         with deferred_interrupt():
             save_run(result, out, overwrite)
         summary = summarise(result)
-        typer.echo("\n".join([headline(summary), *summary["warnings"], f"Saved in {out}"]))
+        typer.echo("\n".join([headline(result, summary), *summary["warnings"], f"Saved in {out}"]))
     if failure:
         raise failure
 

@@ -53,7 +53,7 @@ def cohort(
 ) -> None:
     """Scan clips x policies x budgets x seeds. Run the same command again to resume it."""
     plain = Settings()
-    policies = policies or ("tbig,gig,random" if settings.policy == plain.policy else settings.policy)
+    policies = policies or ("tbig,gig,random" if settings.policy == plain.policy else str(settings.policy))
     lines = _numbers(
         budgets or ("1,3,5" if settings.lines == plain.lines else str(settings.lines)), "budgets"
     )

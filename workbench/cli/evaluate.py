@@ -9,7 +9,7 @@ import typer
 
 from workbench import Settings
 from workbench.cli.options import print_table, with_settings
-from workbench.core.settings import POLICIES
+from workbench.core.policies import POLICIES
 
 app = typer.Typer(help="Measure accuracy; each command prints Markdown tables.", no_args_is_help=True)
 

@@ -14,11 +14,11 @@ from workbench.cli.options import (
     INTERRUPTED,
     AsJson,
     Overwrite,
-    deferred_interrupt,
     print_table,
     with_settings,
 )
 from workbench.core.errors import InputError
+from workbench.core.signals import deferred_interrupt
 from workbench.io import Hints, read_kspace
 from workbench.mri.mask_settings import BASELINES, MaskSettings
 

@@ -1,24 +1,24 @@
 """What several commands share: flags made from dataclasses, and printed tables."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from dataclasses import Field, fields, is_dataclass
 from functools import wraps
-from inspect import Parameter, signature
+from inspect import Parameter, get_annotations, signature
 from pathlib import Path
-from signal import SIGINT, signal
-from threading import Event
 from typing import Annotated, Any
 
 import typer
 
-from workbench.core.settings import PRESETS, Settings
+from workbench.api.settings import PRESETS, Settings
+from workbench.core.fields import default_of
 
 INTERRUPTED = 130
 Input = Annotated[
     Path,
     typer.Argument(
-        metavar="INPUT", help="A clip, a scan, a saved run, sample:echo or sample:cine.", readable=False
+        metavar="INPUT",
+        help="A clip, a scan, a saved run, a scanner's module:name, or sample:echo, :cine or :scanner.",
+        readable=False,
     ),
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what an earlier call wrote there.")]
@@ -27,9 +27,9 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def _flag(
-    name: str, kind: Any, default: Any, panel: str, help: str, choices: Iterable[str] = (), **_: Any
+    name: str, kind: Any, default: Any, panel: str, help: str, choices: Iterable[str] = (), **traits: Any
 ) -> Parameter:
-    shown = default not in (None, "", False) and str(default)
+    shown = bool(default) and str(default)
     option = typer.Option(
         f"--{name.replace('_', '-')}",
         help=help,
@@ -37,8 +37,20 @@ def _flag(
         rich_help_panel=panel,
         show_default=shown,
     )
+    kind = str if "text" in traits else kind
     # None marks a flag that was left out, which a preset may then fill.
-    return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option])
+    return Parameter(
+        name,
+        Parameter.KEYWORD_ONLY,
+        default=None,
+        annotation=Annotated[kind | None, option],
+    )
+
+
+def _group_of(kind: type, described: Field) -> str | None:
+    """The first line of the docstring of the group of settings that declares a field."""
+    owner = next(each for each in kind.__mro__ if described.name in get_annotations(each))
+    return (owner.__doc__ or "").partition("\n")[0].rstrip(".") if kind is Settings else None
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
@@ -52,7 +64,8 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
         described: tuple[Field, ...] = fields(kind)
         panel = name.replace("_", " ").capitalize()
         flags[name] = [
-            _flag(each.name, each.type, each.default, panel, **each.metadata) for each in described
+            _flag(each.name, each.type, default_of(each), _group_of(kind, each) or panel, **each.metadata)
+            for each in described
         ]
         if kind is Settings:
             flags[name].append(_flag("preset", str, None, panel, "Start from the paper's settings.", PRESETS))
@@ -72,17 +85,6 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     wrapper.__signature__ = signature(command).replace(parameters=every)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in every}
     return wrapper
-
-
-@contextmanager
-def deferred_interrupt() -> Iterator[Callable[[], bool]]:
-    """Ctrl-C is noted rather than raised, so that it cannot land inside a save or a training step."""
-    pressed = Event()
-    earlier = signal(SIGINT, lambda *_: pressed.set())
-    try:
-        yield pressed.is_set
-    finally:
-        signal(SIGINT, earlier)
 
 
 def _as_text(cell: str) -> str:

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 
 from workbench.cohort.statistics import LEVEL, Row, by_arm, paired_rows
 from workbench.cohort.trials import Trial
+from workbench.core.pictures import SERIES_COLOURS
 from workbench.export.figure import save_figure
-from workbench.export.pictures import SERIES_COLOURS
 
 _TRACED_CLIPS = 3
 _ERROR = "error (% of the mean reference)"

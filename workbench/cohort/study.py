@@ -8,14 +8,14 @@ from copy import copy
 from pathlib import Path
 from typing import NamedTuple
 
+from workbench.api.settings import Settings
 from workbench.cohort.statistics import paired_rows, summary_rows
 from workbench.cohort.trials import Trial, run_trial
 from workbench.core.errors import InputError
-from workbench.core.settings import Settings
+from workbench.core.run_table import exported_settings
 from workbench.echo.tasks import model_hashes
 from workbench.export.files import new_file, require_folder, staged, write_csv, write_json
 from workbench.export.saved_run import stored_index
-from workbench.export.summary import exported_settings
 from workbench.io.datasets import Entry
 from workbench.io.formats import pictures_in
 

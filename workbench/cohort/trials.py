@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from workbench.api.settings import Settings
 from workbench.core.device import choose_device
 from workbench.core.errors import InputError
-from workbench.core.loop import scan
 from workbench.core.run import Run
-from workbench.core.settings import Settings
+from workbench.core.source import scan
 from workbench.echo.recording import Recording
 from workbench.export.summary import summarise
 

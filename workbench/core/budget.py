@@ -4,19 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from workbench.core.settings import MOST_LINES, Settings
+from workbench.core.settings import MOST_LINES, LoopSettings
 from workbench.core.step import Step
 
 _FASTEST_CHANGE = (0.7, 1.5)
+"""A frame's factor on the budget. It rises faster than it falls, as a lost track costs more than a line."""
 
 
 class AdaptiveBudget:
-    """Starts at the ceiling `Settings.lines`, and scales each frame by the band's width over its target."""
+    """Starts at the ceiling `lines`, and scales each frame by the band's width over its target."""
 
     def __init__(self) -> None:
         self._lines = float(MOST_LINES)
 
-    def limit(self, settings: Settings) -> Settings:
+    def limit(self, settings: LoopSettings) -> LoopSettings:
         if settings.target_uncertainty is None:
             return settings
         return replace(settings, lines=min(round(self._lines), settings.lines))

@@ -1,64 +1,66 @@
-"""The perception-action loop, for echo and for k-space."""
+"""The perception-action loop of *Task-Based Adaptive Transmit Beamforming*, turned inside out.
 
-import time
-from collections.abc import Callable, Iterator
+It asks for the lines A_t and is told their values y_t, so it never holds a full frame.
+"""
+
 from dataclasses import replace
-from typing import Protocol
+from functools import partial
+from time import perf_counter
 
 import numpy as np
 
 from workbench.core.budget import AdaptiveBudget
-from workbench.core.policies import Evidence, choose
-from workbench.core.settings import LIVE_FIELDS, Settings
-from workbench.core.step import Belief, Step
-from workbench.echo.perception import EchoPerception
-from workbench.echo.recording import Recording
-from workbench.mri.kspace import KSpace
-from workbench.mri.perception import KSpacePerception
+from workbench.core.errors import InputError
+from workbench.core.perception import Perception
+from workbench.core.plan import Plan
+from workbench.core.policies import choose
+from workbench.core.settings import LoopSettings
+from workbench.core.step import Belief, LoopProblem, Request, Step
 
 
-class Perception(Protocol):
-    """One scan's acquisition, sampler and task. Frames come in order."""
+class Loop:
+    def __init__(self, perception: Perception, settings: LoopSettings, line_count: int) -> None:
+        self.plan, self._perception = Plan(settings, line_count), perception
+        self._rng, self._budget = np.random.default_rng(settings.seed), AdaptiveBudget()
+        self._age = np.full(line_count, np.inf)
+        self._frame = self._scanned = 0  # The second leaves out an opening title card.
+        self._request: Request | None = None
+        self._full, self._seconds = False, 0.0
 
-    def available(self, frame: int) -> np.ndarray:
-        """bool (lines,): what the frame can acquire."""
+    def ask(self, available: np.ndarray | None = None) -> np.ndarray:
+        """Action: A_t, the K lines among those `available` (bool) that the policy expects most from."""
+        if self._request is None:
+            started, (settings, policy) = perf_counter(), self.plan.at(self._frame)
+            available = np.ones(len(self._age), bool) if available is None else available
+            evidence = self._perception.evidence(self._scanned, self._age)
+            chosen, scores = choose(policy, evidence, available, self._budget.limit(settings), self._rng)
+            self._full = settings.is_full(self._frame, self._scanned)
+            lines = available if self._full else np.isin(evidence.numbers, chosen)
+            self._request = Request(settings=settings, lines=lines, scores=scores)
+            self._seconds = perf_counter() - started
+        return np.flatnonzero(self._request.lines)
 
-    def is_full(self, frame: int) -> bool:
-        """Whether the frame is acquired whole, whatever the policy says."""
+    def tell(self, values: np.ndarray, time_s: float = np.nan) -> tuple[Step, Belief]:
+        """Perception: from y_t to the measurement f(x_t), its band, and the saliency S_t for A_t+1."""
+        if (request := self._request) is None:
+            raise InputError("ask for a frame's lines before telling their values")
+        started, blank = perf_counter(), not values.any()
+        step, belief = (
+            self._perception.skip(request, LoopProblem.BLANK) if blank else self._see(request, values)
+        )
+        self._request, self._frame = None, self._frame + 1
+        self._scanned += bool(self._scanned or not blank)
+        if not blank:
+            self._age = np.where(request.lines, 0, self._age) + 1
+        if not (blank or self._full):
+            self._budget.update(step)
+        return replace(step, time_s=time_s, seconds=self._seconds + perf_counter() - started), belief
 
-    def evidence(self, frame: int, age: np.ndarray) -> Evidence: ...
-
-    def perceive(
-        self, frame: int, lines: np.ndarray, scores: np.ndarray, settings: Settings
-    ) -> tuple[Step, Belief]: ...
-
-
-def scan(
-    recording: Recording | KSpace, settings: Settings, live: Callable[[], Settings | None] | None = None
-) -> Iterator[tuple[Step, Belief]]:
-    """Scan the recording a frame at a time: choose lines, acquire them, sample, measure.
-
-    `live` is asked before each frame; if it gives settings, their LIVE_FIELDS replace the planned ones.
-    """
-    perception: Perception = (
-        KSpacePerception(recording, settings)
-        if isinstance(recording, KSpace)
-        else EchoPerception(recording, settings)
-    )
-    rng, budget = np.random.default_rng(settings.seed), AdaptiveBudget()
-    current, age = settings.changed_at(0), np.full(recording.line_count, np.inf)
-
-    for frame in range(recording.frame_count)[: settings.frames]:
-        started = time.perf_counter()
-        if frame in settings.schedule:
-            current = settings.changed_at(frame)
-        if wanted := live and live():
-            current = replace(current, **{name: getattr(wanted, name) for name in LIVE_FIELDS})
-        available = perception.available(frame)
-        choice = choose(perception.evidence(frame, age), available, budget.limit(current), rng)
-        lines = available if perception.is_full(frame) else np.isin(np.arange(len(age)), choice.lines)
-        step, belief = perception.perceive(frame, lines, choice.scores, current)
-        age = np.where(lines, 0, age) + 1
-        if not perception.is_full(frame):
-            budget.update(step)
-        yield replace(step, seconds=time.perf_counter() - started), belief
+    def _see(self, request: Request, values: np.ndarray) -> tuple[Step, Belief]:
+        failed = partial(self._perception.skip, request, LoopProblem.NUMERICAL)
+        try:
+            posterior = self._perception.sample(request, values)  # x_t ~ p(x_t | y_0..t)
+            step, belief = self._perception.read(request, posterior)  # f(x_t), and S_t by Eq. 2
+        except FloatingPointError:
+            return failed()
+        return (step, belief) if step.problem or np.isfinite(step.estimate[0]) else failed()

@@ -1,6 +1,6 @@
-"""Acquiring some lines of a frame. Nothing else that forms an estimate sees a full frame."""
+"""Some lines of an image, and the posterior that a sampler makes of them."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -13,20 +13,28 @@ class Measurement(NamedTuple):
     """bool (lines,)."""
 
 
+class Posterior(NamedTuple):
+    samples: torch.Tensor
+    """(samples, depths, lines) in 0..1."""
+    variance: torch.Tensor
+    """(depths, lines)."""
+
+
+class Sampler(Protocol):
+    """Called once a frame, in order; it remembers one scan's lines."""
+
+    def sample(self, measurement: Measurement, count: int, steps: int) -> Posterior: ...
+
+
 def grey_levels(pixels: np.ndarray, device: torch.device) -> torch.Tensor:
     """uint8 to float32 in 0..1."""
     return torch.from_numpy(pixels.copy()).to(device) / 255
 
 
-def measure(frame: torch.Tensor, mask: torch.Tensor) -> Measurement:
+def keep_lines(frame: torch.Tensor, mask: torch.Tensor) -> Measurement:
     return Measurement(torch.where(mask, frame, 0.0), mask)
 
 
 def project(images: torch.Tensor, measurement: Measurement) -> torch.Tensor:
     """The nearest images (..., depths, lines) that agree with the measurement."""
     return torch.where(measurement.mask, measurement.values, images)
-
-
-def line_scores(pixel_map: torch.Tensor) -> torch.Tensor:
-    """(depths, lines) to (lines,)."""
-    return pixel_map.sum(dim=0)

@@ -1,154 +1,156 @@
-"""Which lines to acquire next."""
+"""Which lines to acquire next. A policy maps (evidence, settings, random generator) to lines."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from workbench.core.errors import InputError
-from workbench.core.selection import greedy_covariance, greedy_window
-from workbench.core.settings import Settings, parse_lines
-from workbench.core.user_code import imported
-from workbench.published.selection import GIG_WINDOW, TBIG_WINDOW, k_greedy
+from workbench.core.instances import instance
+from workbench.core.text_forms import code_name
 
-_BEST_SPREAD = {
-    ("tbig", "covariance"): 50.0,
-    ("tbig", "window"): 10.0,
-    ("gig", "covariance"): 50.0,
-    ("gig", "window"): 10.0,
-}
-_EXPLORATION = 0.1
-_USUAL_VENTRICLE_SHARE = 5 / 8
+if TYPE_CHECKING:
+    from workbench.core.settings import LoopSettings
+
+CENTRAL_SHARE = 5 / 8
+"""The middle of a sector, where a sonographer keeps the ventricle."""
 _GOLDEN = (5**0.5 - 1) / 2
-
-
-class Evidence(NamedTuple):
-    """What is known before a frame is acquired. Arrays are (lines,)."""
-
-    frame: int
-    """Counted from the end of any title card."""
-    saliency: np.ndarray
-    variance: np.ndarray
-    age: np.ndarray
-    """Frames since each line was acquired; infinite if it never was."""
-    exact: Callable[[np.ndarray, list[int], int, bool], list[int]] | None = None
-    """Where the posterior's covariance is known: (candidates, lines given, count, for the task) to the
-    best.
-    """
-
-    def among(self, candidates: np.ndarray) -> "Evidence":
-        return Evidence(
-            self.frame, self.saliency[candidates], self.variance[candidates], self.age[candidates]
-        )
 
 
 class Choice(NamedTuple):
     lines: list[int]
+    """Indices into the evidence."""
     scores: np.ndarray
+    """What the policy thought of each of the evidence's lines."""
 
 
-Policy = Callable[[Evidence, Settings, np.random.Generator], Choice]
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What is known before a frame is acquired. Arrays hold a value for each line that may be chosen."""
+
+    frame: int
+    """Counted from the end of any title card."""
+    saliency: np.ndarray
+    """How much each line would tell about the task."""
+    variance: np.ndarray
+    """How much each line would tell about the image."""
+    age: np.ndarray
+    """Frames since each line was acquired; infinite if it never was."""
+    numbers: np.ndarray
+    """Each line's number in the scan, since forced, forbidden and missing lines are left out."""
+    most_informative: Callable[["Evidence", Any, np.random.Generator, bool], Choice]
+    """The modality's search for the lines that together tell most, about the task if the flag is true."""
+
+    def among(self, candidates: np.ndarray) -> "Evidence":
+        arrays = ("saliency", "variance", "age", "numbers")
+        return replace(self, **{name: getattr(self, name)[candidates] for name in arrays})
 
 
-def _shares(scores: np.ndarray) -> np.ndarray:
-    scores = np.nan_to_num(scores.astype(float)) + 1e-30
+Policy = Callable[[Evidence, "LoopSettings", np.random.Generator], Choice]
+
+
+def shares(scores: np.ndarray) -> np.ndarray:
+    """Scores that sum to one; they are even where there are none."""
+    scores = np.nan_to_num(scores.astype(float)) + np.finfo(np.float32).tiny
     return scores / scores.sum()
 
 
-def _spaced(scores: np.ndarray, evidence: Evidence, settings: Settings) -> Choice:
-    if settings.selection == "paper":
-        points = TBIG_WINDOW if settings.policy == "tbig" else GIG_WINDOW
-        return Choice(k_greedy(scores, settings.lines, points), scores)
-    spread = settings.spread or _BEST_SPREAD[settings.policy, settings.selection]
-    if settings.selection == "window":
-        return Choice(greedy_window(scores, settings.lines, spread), scores)
-    return Choice(greedy_covariance(scores, settings.lines, spread, evidence.age), scores)
+def _blind(lines: np.ndarray, evidence: Evidence) -> Choice:
+    return Choice(lines.tolist(), shares(np.ones(len(evidence.age))))
 
 
-def _comb(evidence: Evidence, settings: Settings, offset: float = 0.5, share: float = 1.0) -> Choice:
-    """Even teeth over the middle `share` of the sector, shifted by `offset` of their pitch."""
+def comb(evidence: Evidence, count: int, offset: float = 0.5, share: float = 1.0) -> Choice:
+    """Even teeth over the middle `share` of the lines, shifted by `offset` of their pitch."""
     total = len(evidence.age)
-    span = max(int(share * total), settings.lines)
-    lines = (total - span) // 2 + (np.arange(settings.lines) * span + int(offset * span)) // settings.lines
-    return Choice(lines.tolist(), np.full(total, 1 / total))
+    span = max(int(share * total), count)
+    return _blind((total - span) // 2 + (np.arange(count) * span + int(offset * span)) // count, evidence)
 
 
-def tbig(evidence: Evidence, settings: Settings, rng: np.random.Generator) -> Choice:
-    """Task-based information gain. A little image variance is mixed in, to notice a misplaced caliper."""
-    paper = settings.selection == "paper"
-    if evidence.frame == 0:
-        return (
-            random(evidence, settings, rng)
-            if paper
-            else _comb(evidence, settings, share=_USUAL_VENTRICLE_SHARE)
-        )
-    exploration = 0.0 if paper else _EXPLORATION
-    scores = (1 - exploration) * _shares(evidence.saliency) + exploration * _shares(evidence.variance)
-    return _spaced(scores, evidence, settings)
+def _golden_offset(frame: int) -> float:
+    """Moving by the golden ratio of the pitch, each frame's teeth fall in the widest gaps so far."""
+    return (0.5 + frame * _GOLDEN) % 1
 
 
-def gig(evidence: Evidence, settings: Settings, rng: np.random.Generator) -> Choice:
-    """General information gain: where the image is least certain."""
-    if evidence.frame == 0:
-        return random(evidence, settings, rng) if settings.selection == "paper" else _comb(evidence, settings)
-    return _spaced(_shares(evidence.variance), evidence, settings)
+def tbig(evidence: Evidence, settings: "LoopSettings", rng: np.random.Generator) -> Choice:
+    """Task-based information gain: the lines that tell most about the measurement (the paper's Eq. 2)."""
+    return evidence.most_informative(evidence, settings, rng, True)
 
 
-def random(evidence: Evidence, settings: Settings, rng: np.random.Generator) -> Choice:
-    total = len(evidence.age)
-    return Choice(rng.choice(total, settings.lines, replace=False).tolist(), np.full(total, 1 / total))
+def gig(evidence: Evidence, settings: "LoopSettings", rng: np.random.Generator) -> Choice:
+    """General information gain: the lines that tell most about the image."""
+    return evidence.most_informative(evidence, settings, rng, False)
 
 
-def equispaced(evidence: Evidence, settings: Settings, rng: np.random.Generator) -> Choice:
-    """A comb that moves by the golden ratio of its pitch, so each frame fills the widest gaps."""
-    return _comb(evidence, settings, (0.5 + evidence.frame * _GOLDEN) % 1)
+def central(evidence: Evidence, settings: "LoopSettings", rng: np.random.Generator) -> Choice:
+    """A moving comb over the middle lines: the strongest policy that looks at no data."""
+    return comb(evidence, settings.lines, _golden_offset(evidence.frame), CENTRAL_SHARE)
 
 
-def fixed(evidence: Evidence, settings: Settings, rng: np.random.Generator) -> Choice:
-    return _comb(evidence, settings)
+def equispaced(evidence: Evidence, settings: "LoopSettings", rng: np.random.Generator) -> Choice:
+    """A moving comb over all the lines."""
+    return comb(evidence, settings.lines, _golden_offset(evidence.frame))
 
 
-POLICY_BY_NAME: dict[str, Policy] = {
-    policy.__name__: policy for policy in (tbig, gig, random, equispaced, fixed)
+def random(evidence: Evidence, settings: "LoopSettings", rng: np.random.Generator) -> Choice:
+    return _blind(rng.choice(len(evidence.age), settings.lines, replace=False), evidence)
+
+
+def fixed(evidence: Evidence, settings: "LoopSettings", rng: np.random.Generator) -> Choice:
+    return comb(evidence, settings.lines)
+
+
+POLICIES: dict[str, Policy] = {
+    each.__name__: each for each in (tbig, gig, central, equispaced, random, fixed)
 }
 
 
-def _own(evidence: Evidence, settings: Settings, rng: np.random.Generator) -> Choice:
-    """A user's policy, which may return its lines alone."""
-    result, total = imported(settings.policy)(evidence, settings, rng), len(evidence.age)
-    lines, scores = result if isinstance(result, Choice) else (result, np.full(total, 1 / total))
-    picked = np.ravel(lines)
-    if (
-        picked.dtype.kind not in "iu"
-        or not len(set(picked) & set(range(total))) == len(picked) == settings.lines
-    ):
-        raise InputError(
-            f"{settings.policy}: must return {settings.lines} distinct lines from 0 to {total - 1}"
-        )
-    return Choice(picked.tolist(), np.asarray(scores))
+def make_policy(given: Any) -> Policy:
+    """From a name, or from a user's function, object, class or import path, whose answers are checked."""
+    if isinstance(given, str) and given in POLICIES:
+        return POLICIES[given]
+    function = instance(given)
+
+    def checked(evidence: Evidence, settings: "LoopSettings", rng: np.random.Generator) -> Choice:
+        result, total = function(evidence, settings, rng), len(evidence.age)
+        lines, scores = result if isinstance(result, Choice) else (result, shares(np.ones(total)))
+        picked = np.ravel(sorted(lines) if isinstance(lines, set) else lines)
+        distinct = picked.dtype.kind in "iu" and len(set(picked.tolist()) & set(range(total)))
+        if not distinct == len(picked) == settings.lines:
+            raise InputError(
+                f"{code_name(given)}: must return {settings.lines} distinct lines from 0 to {total - 1}"
+            )
+        if np.shape(scores) != (total,):
+            raise InputError(f"{code_name(given)}: must give a score for each of the {total} lines")
+        return Choice(picked.tolist(), np.asarray(scores))
+
+    return checked
 
 
-def choose(evidence: Evidence, available: np.ndarray, settings: Settings, rng: np.random.Generator) -> Choice:
-    """The forced lines, then the policy's among those that are available and not forbidden."""
-    total, forced, forbidden = len(available), parse_lines(settings.force), parse_lines(settings.forbid)
-    if max([0, *forced, *forbidden]) >= total:
-        raise InputError(
-            f"line {max(forced + forbidden)} cannot be forced or forbidden: the last is {total - 1}"
-        )
+def check_lines(settings: "LoopSettings", total: int) -> None:
+    """Raise unless a scan of `total` lines can follow the settings."""
+    if (last := max((0, *settings.force, *settings.forbid))) >= total:
+        raise InputError(f"line {last} cannot be forced or forbidden: the last is {total - 1}")
     if settings.lines > total:
         raise InputError(f"lines must be from 1 to the {total} of this scan, not {settings.lines}")
-    forced = [line for line in forced if available[line]]
-    candidates = np.flatnonzero(available & ~np.isin(np.arange(total), forced + forbidden))
-    count, scores = min(settings.lines - len(forced), len(candidates)), np.zeros(total)
+
+
+def choose(
+    policy: Policy,
+    evidence: Evidence,
+    available: np.ndarray,
+    settings: "LoopSettings",
+    rng: np.random.Generator,
+) -> Choice:
+    """The forced lines, then the policy's among those that are `available` (lines,) and not forbidden."""
+    check_lines(settings, len(available))
+    forced = [line for line in settings.force if available[line]]
+    candidates = np.flatnonzero(available & ~np.isin(evidence.numbers, [*forced, *settings.forbid]))
+    count, scores = min(settings.lines - len(forced), len(candidates)), np.zeros(len(available))
     if available.any() and not forced and not len(candidates):
         raise InputError("every line is forbidden")
     if count < 1:
         return Choice(forced, scores)
-    if evidence.exact and settings.policy in ("tbig", "gig"):
-        for_task = settings.policy == "tbig"
-        scores[candidates] = _shares((evidence.saliency if for_task else evidence.variance)[candidates])
-        return Choice(forced + evidence.exact(candidates, forced, count, for_task), scores)
-    policy = POLICY_BY_NAME.get(settings.policy, _own)
-    picks, scores[candidates] = policy(evidence.among(candidates), replace(settings, lines=count), rng)
+    left = replace(settings, lines=count, force=tuple(forced))
+    picks, scores[candidates] = policy(evidence.among(candidates), left, rng)
     return Choice(forced + candidates[picks].tolist(), scores)

@@ -1,112 +1,93 @@
-"""A scan's settings, steps and provenance: the only input to figures and exports."""
+"""A scan's settings, steps, corrections and provenance: the only input to figures and exports."""
 
-import json
-import shutil
-import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from pathlib import Path
-from tempfile import mkdtemp
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
 
-from workbench.core.settings import LIVE_FIELDS, Settings, is_import_path
-from workbench.core.step import Belief, EchoStep, KSpaceStep, Step
+from workbench.core.beliefs import Beliefs
+from workbench.core.errors import InputError
+from workbench.core.modality import Modality, Quantity, Scan
+from workbench.core.run_table import run_columns
+from workbench.core.settings import LoopSettings
+from workbench.core.source import Source, Steering, scan
+from workbench.core.step import Belief, Step
+from workbench.core.text_forms import code_name
 from workbench.core.trace import Trace
-from workbench.echo.recording import Recording
-from workbench.mri.kspace import KSpace
+from workbench.core.trace_plot import draw_run
 
-Scan = TypeVar("Scan", bound=Recording | KSpace)
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from pandas import DataFrame
+
+ScanType = TypeVar("ScanType", bound=Scan)
+SettingsType = TypeVar("SettingsType", bound=LoopSettings)
 StepType = TypeVar("StepType", bound=Step)
 
 
-class Beliefs:
-    """A file for each step's images, so that memory does not grow with a run's length."""
-
-    def __init__(self, source: Path | None = None) -> None:
-        """A private copy of the folder `source`, which later saves over it cannot disturb; or none yet."""
-        self.folder = Path(mkdtemp(prefix="linewise-"))
-        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
-        if source is not None:
-            shutil.copytree(source, self.folder, dirs_exist_ok=True)
-
-    def path(self, frame: int) -> Path:
-        return self.folder / f"{frame:06}.npz"
-
-    def __getitem__(self, frame: int) -> Belief:
-        with np.load(self.path(frame)) as stored:
-            return Belief(**stored)
-
-    def __setitem__(self, frame: int, belief: Belief) -> None:
-        np.savez(
-            self.path(frame), **{name: image for name, image in vars(belief).items() if image is not None}
-        )
-
-
-class Quantity(NamedTuple):
-    name: str
-    unit: str
-
-
-@dataclass(eq=False)
-class Run(Generic[Scan, StepType]):
-    recording: Scan
-    settings: Settings
-    """At the start; each step has its own."""
+@dataclass(eq=False, repr=False)
+class Run(Generic[ScanType, SettingsType, StepType]):
+    recording: ScanType
+    settings: SettingsType
+    """At the start, and only those of the recording's modality; each step has its own."""
     steps: list[StepType] = field(default_factory=list)
     beliefs: Beliefs = field(default_factory=Beliefs)
     models: dict[str, str] = field(default_factory=dict)
     """SHA-256 of each model, by its role."""
     excluded_beats: set[int] = field(default_factory=set)
     """The end-diastolic frames of beats that the user left out of the averages."""
-    replayed: int = 0
-    """Frames before this one follow `settings` alone, and no live change."""
-    view: dict[str, Any] = field(default_factory=dict)
-    """How a window last showed the run, as JSON values."""
 
-    def scan(self, live: Callable[[], Settings] | None = None) -> Iterator[StepType]:
-        """Run the loop from the first frame, keeping each step. Stopping early leaves a valid run."""
-        # Imported here, so that opening a saved run does not wait for torch.
-        from workbench.core.loop import scan
-        from workbench.echo.tasks import model_hashes
+    def __post_init__(self) -> None:
+        self.settings = self.modality.accept(self.settings)  # type: ignore[assignment]
 
-        if isinstance(self.recording, Recording):
-            self.models = model_hashes(self.settings)
-        self.steps = []
+    def scan(self, steering: Steering | None = None, source: Source | None = None) -> Iterator[StepType]:
+        """Fill the run from its first frame. Stopping early leaves a valid run."""
+        models = self.modality.model_hashes(self.settings)
+        for frame, (step, belief) in enumerate(scan(self.recording, self.settings, steering, source)):
+            if frame == 0:
+                self.steps, self.models = [], models
+            yield self.keep(step, belief)
 
-        def wanted() -> Settings | None:
-            return live() if live and len(self.steps) >= self.replayed else None
+    def keep(self, step: Step, belief: Belief) -> StepType:
+        # The images go first, since a window on another thread shows every step that it finds.
+        self.beliefs[len(self.steps)] = belief
+        self.steps.append(step)  # type: ignore[arg-type]
+        return self.steps[-1]
 
-        for step, belief in scan(self.recording, self.settings, wanted):
-            self.beliefs[len(self.steps)] = belief
-            self.steps.append(step)  # type: ignore[arg-type]
-            yield self.steps[-1]
-
-    def settings_until(self, frame: int | None = None) -> Settings:
+    def settings_until(self, frame: int | None = None) -> SettingsType:
         """Settings that repeat the steps before `frame`, with the changes that were made on the way."""
         used = [step.settings for step in self.steps[:frame]] or [self.settings]
         changes = {
-            index: {
-                name: getattr(new, name) for name in LIVE_FIELDS if getattr(new, name) != getattr(old, name)
-            }
+            index: {name: value for name, value in new.live_values().items() if value != getattr(old, name)}
             for index, (old, new) in enumerate(pairwise(used), start=1)
-            if new != old
+            if new is not old and new != old
         }
-        return replace(used[0], changes=json.dumps(changes) if changes else None)
-
-    def branch(self, frame: int) -> "Run[Scan, StepType]":
-        """A new run whose scan repeats this one up to `frame`, and takes live settings from there on."""
-        return Run(self.recording, self.settings_until(frame), replayed=min(frame, len(self.steps)))
+        return replace(used[0], changes=changes)  # type: ignore[return-value]
 
     @property
-    def planned_frames(self) -> int:
-        return len(range(self.recording.frame_count)[: self.settings.frames])
+    def modality(self) -> Modality:
+        return self.recording.modality
+
+    @property
+    def is_live(self) -> bool:
+        """Whether the lines came from a scanner, so that there is no full scan and no reference."""
+        return not self.recording.frame_count
+
+    @property
+    def planned_frames(self) -> int | None:
+        """None for a live run that goes on until it is stopped."""
+        limit = self.settings.frames
+        return limit if self.is_live else len(range(self.recording.frame_count)[:limit])
 
     @property
     def times_s(self) -> np.ndarray | None:
-        return None if self.recording.times_s is None else self.recording.times_s[: len(self.steps)]
+        """(frames,) seconds from the first frame; None without true timing."""
+        if not self.is_live:
+            return None if self.recording.times_s is None else self.recording.times_s[: len(self.steps)]
+        times = np.array([step.time_s for step in self.steps])
+        return times - times[0] if len(times) and np.isfinite(times).all() else None
 
     @property
     def lines(self) -> np.ndarray:
@@ -114,26 +95,9 @@ class Run(Generic[Scan, StepType]):
         return np.array([step.lines for step in self.steps], bool).reshape(-1, self.recording.line_count)
 
     @property
-    def measures_lengths(self) -> bool:
-        return isinstance(self.recording, Recording) and not is_import_path(self.settings.task)
-
-    @property
     def quantity(self) -> Quantity:
         """What the first trace holds."""
-        if isinstance(self.recording, KSpace):
-            return Quantity("Region mean" if self.settings.region else "Image mean", "a.u.")
-        if not self.measures_lengths:
-            return Quantity(self.settings.task.rpartition(":")[2], "a.u.")
-        return Quantity("Distance" if self.settings.calipers else "LVID", self.recording.unit)
-
-    @property
-    def band_name(self) -> str:
-        return "1 SD of samples" if self.settings.band == "samples" else "90% band"
-
-    @property
-    def shows_error(self) -> bool:
-        """Whether the run is for a whole MR image, whose error says more than its mean."""
-        return isinstance(self.recording, KSpace) and self.settings.region is None
+        return self.modality.quantity(self)
 
     @property
     def last_reliable_frame(self) -> int:
@@ -141,20 +105,37 @@ class Run(Generic[Scan, StepType]):
         frames = range(len(self.steps))[::-1]
         return next((frame for frame in frames if not self.steps[frame].problem), len(frames) - 1)
 
-    def reading(self, frame: int) -> str:
-        """One frame's result in words."""
-        step, (name, unit) = self.steps[frame], self.quantity
-        if step.problem:
-            return f"Unreliable: {step.problem}"
-        if self.shows_error and isinstance(step, KSpaceStep):
-            return f"Image error {step.error:.1%}"
-        value, margin = {"cm": (".2f", ".2f"), "px": (".0f", ".0f")}.get(unit, (".4g", ".2g"))
-        return f"{name} {step.estimate[0]:{value}} ± {step.margin[0]:{margin}} {unit}"
+    def trace(self, name: str | None = None) -> Trace:
+        """One of the modality's measures: "lvid", "ivs" or "lvpw" for echo. By default the first."""
+        names = self.modality.measures
+        if name is not None and name not in names:
+            raise InputError(f"a trace of {self.modality.title} is one of {', '.join(names)}, not {name!r}")
+        return Trace.of(self.steps, names.index(name) if name else 0)
 
-    def trace(self, measure: str = "lvid") -> Trace:
-        """For k-space and for a user's task, "lvid" is the first value."""
-        return Trace.of(self.steps, measure)
+    def table(self) -> "DataFrame":
+        """A row a frame, with the columns of `trace.csv`."""
+        from pandas import DataFrame
 
+        return DataFrame(run_columns(self))
 
-EchoRun = Run[Recording, EchoStep]
-KSpaceRun = Run[KSpace, KSpaceStep]
+    def plot(self, axes: "Axes | None" = None) -> "Axes":
+        """The trace with its band and reference, on `axes` or in a new pyplot figure."""
+        if axes is None:
+            from matplotlib import pyplot
+
+            axes = pyplot.subplots(figsize=(8, 3), layout="constrained")[1]
+        draw_run(self, axes)
+        return axes
+
+    def __repr__(self) -> str:
+        trace, (name, unit) = self.trace(), self.quantity
+        parts = [f"{len(self.steps)} frames of {'live ' * self.is_live}{self.modality.title}"]
+        if self.steps:
+            count = self.lines.sum(axis=1).mean()
+            parts += [
+                f"{count:.3g} of {self.recording.line_count} lines by {code_name(self.settings.policy)}"
+            ]
+            parts += [f"{trace.reliable_share:.0%} reliable"]
+        if trace.mae is not None:
+            parts += [f"{name} error {trace.mae:.2g} {unit}"]
+        return f"<Run: {', '.join(parts)}>"

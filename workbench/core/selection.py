@@ -5,21 +5,36 @@ import numpy as np
 _AGEING = 0.6
 """The noise that an acquired line gains with each frame of age, in units of a line's prior variance."""
 _MEMORY_FRAMES = 6
+"""Older lines are so noisy that they are left out, which keeps the matrix to invert small."""
+_NUGGET = 1e-3
+"""Added to each line's variance, so that a line already known is never divided by zero."""
 
 
-def best_unchosen(gain: np.ndarray, chosen: list[int]) -> int:
+def _best_unchosen(gain: np.ndarray, chosen: list[int]) -> int:
     gain = np.nan_to_num(gain)
     gain[chosen] = -np.inf
     return int(gain.argmax())
 
 
-def greedy_window(scores: np.ndarray, count: int, width: float) -> list[int]:
-    """K-greedy: take the best line, and damp its neighbours by 1 - exp(-d^2 / 2 width^2)."""
-    lines, remaining = np.arange(len(scores)), np.array(scores, float)
+def gaussian_window(width: float, reach: int) -> np.ndarray:
+    """(2 reach + 1,) multipliers 1 - exp(-d^2 / 2 width^2), for lines at distances d up to `reach`."""
+    return -np.expm1(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
+
+
+def k_greedy(scores: np.ndarray, count: int, window: np.ndarray) -> list[int]:
+    """K-Greedy, as in the echo paper: take the best line, damp its neighbours by `window`, and repeat.
+
+    It stands in for the K lines of most joint information, since neighbours tell much the same.
+    Ties go to the lowest line. Where the scores run out, zea repeats line 0; this takes unchosen lines.
+    """
+    if count > len(scores):
+        raise ValueError(f"cannot choose {count} of {len(scores)} lines")
+    reach = len(window) // 2
+    padded = np.pad(np.nan_to_num(np.asarray(scores, float)), reach)
     chosen: list[int] = []
     for _ in range(count):
-        chosen.append(best_unchosen(remaining, chosen))
-        remaining *= -np.expm1(-0.5 * ((lines - chosen[-1]) / width) ** 2)
+        chosen.append(_best_unchosen(padded[reach : reach + len(scores)], chosen))
+        padded[chosen[-1] : chosen[-1] + len(window)] *= window
     return chosen
 
 
@@ -38,8 +53,8 @@ def greedy_covariance(scores: np.ndarray, count: int, length: float, age: np.nda
     weights = np.nan_to_num(scores)
     chosen: list[int] = []
     for _ in range(count):
-        variance = covariance.diagonal() + 1e-3
-        line = best_unchosen(np.einsum("i,ij,ij->j", weights, covariance, covariance) / variance, chosen)
+        variance = covariance.diagonal() + _NUGGET
+        line = _best_unchosen(np.einsum("i,ij,ij->j", weights, covariance, covariance) / variance, chosen)
         chosen.append(line)
         covariance -= np.outer(covariance[line], covariance[line] / variance[line])
     return chosen

@@ -1,10 +1,29 @@
 """What one turn of the loop leaves behind."""
 
 from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
 
 import numpy as np
 
-from workbench.core.settings import MEASURES, Settings
+from workbench.core.settings import LoopSettings
+
+
+class Problem(Enum):
+    """Why a frame is no measurement. Each modality has its own kinds; one prints as its explanation."""
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+
+class LoopProblem(Problem):
+    BLANK = "the frame shows no scan"
+    NUMERICAL = "the computation failed"
+
+
+def unknown(*shape: int) -> Any:
+    """A field whose default is an array of NaN."""
+    return field(default_factory=lambda: np.full(shape, np.nan, np.float32))
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +38,13 @@ class Belief:
     """float16 (rows, columns): Eq. 2, as a share of its peak."""
     exact_mean: np.ndarray | None = None
     """uint8 (rows, columns), where the posterior has a closed form."""
+    acquired: np.ndarray | None = None
+    """The lines' values as a live source told them, since no recording holds them."""
+
+    @classmethod
+    def empty(cls, samples: int, shape: tuple[int, int]) -> "Belief":
+        black = np.zeros(shape, np.uint8)
+        return cls(np.stack([black] * samples), black, black.astype(np.float16))
 
     @property
     def mean(self) -> np.ndarray:
@@ -28,45 +54,34 @@ class Belief:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Step:
-    """The numbers of one step. Values are (measures,), in the run's unit."""
+class Request:
+    """What the loop asked for in one frame."""
 
-    settings: Settings
+    settings: LoopSettings
     lines: np.ndarray
     """bool (lines,): acquired in this frame."""
     scores: np.ndarray
     """(lines,): the policy's scores that chose them."""
-    estimate: np.ndarray
-    reference: np.ndarray
-    """The task on the fully sampled frame."""
-    margin: np.ndarray = field(default_factory=lambda: np.full(len(MEASURES), np.nan))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Step(Request):
+    """The numbers of one step. Values are (measures,), in the run's unit, and NaN where there is none."""
+
+    estimate: np.ndarray = unknown(1)
+    margin: np.ndarray = unknown(1)
     """Half the width of the band."""
-    problem: str = ""
-    """Why this frame is no measurement; empty when it is reliable."""
+    problem: Problem | None = None
+    """Why this frame is no measurement; None when it is reliable."""
+    reference: np.ndarray = unknown(1)
+    """The task on the fully sampled frame. The loop never sees it, and a live run has none."""
+    reference_problem: Problem | None = None
+    """Why the reference is no measurement. It does not depend on the policy."""
+    time_s: float = np.nan
+    """When the frame was acquired."""
     seconds: float = 0.0
+    """How long the step took to compute."""
 
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class EchoStep(Step):
-    """Values are in the order of MEASURES."""
-
-    points: np.ndarray
-    """(4, 2) depth and line of the estimated calipers; NaN for a task that has none."""
-    blur: np.ndarray
-    """The task's own uncertainty about each length."""
-    noise: float
-    """Posterior standard deviation where the task looks, over the image's brightness."""
-    reference_points: np.ndarray
-    reference_blur: np.ndarray
-    view: np.ndarray
-    """(2,) probabilities on the full frame: that the view suits the task, and that it is mirrored."""
-    patient_weight: float = 0.0
-    """How far the patient's own prior was trusted, from 0 to 1."""
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class KSpaceStep(Step):
-    """The one value is the mean magnitude in the region."""
-
-    error: float
-    """The magnitude's NRMSE in the region, over the samples that the file holds."""
+    def __repr__(self) -> str:
+        outcome = self.problem or f"{self.estimate[0]:.4g} ± {self.margin[0]:.2g}"
+        return f"<{type(self).__name__}: {outcome}, from {self.lines.sum()} lines>"

@@ -5,23 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workbench.core.settings import MEASURES, is_import_path
-from workbench.core.step import Step
-from workbench.echo.trust import BLANK, UNSEEN
+from workbench.core.step import LoopProblem, Step
 
 _MIN_RELIABLE_SHARE = 0.8
+"""With fewer reliable frames, the rest are too likely to be wrong as well."""
 
 
 def calibration_end(steps: Sequence[Step]) -> int:
     """The first frame after any title card and the calibration frames."""
-    return next(
-        (
-            frame + step.settings.calibration_frames
-            for frame, step in enumerate(steps)
-            if step.problem != BLANK
-        ),
-        0,
-    )
+    scans = (frame for frame, step in enumerate(steps) if step.problem is not LoopProblem.BLANK)
+    return next((frame + steps[frame].settings.calibration_frames for frame in scans), 0)
+
+
+def _mean(values: np.ndarray, frames: np.ndarray) -> float | None:
+    return float(values[frames].mean()) if frames.any() else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,27 +29,30 @@ class Trace:
     low: np.ndarray
     high: np.ndarray
     reference: np.ndarray
-    """NaN where the full scan itself cannot be measured."""
+    """NaN where the full scan itself cannot be measured, and throughout a live run."""
     reliable: np.ndarray
-    scored: np.ndarray
-    """Reliable, and after the calibration frames: where error and coverage are taken."""
+    sound: np.ndarray
+    """After the calibration frames, and with a sound reference: the same frames for every policy."""
     reliable_share: float = 1.0
     """Of the frames from the first scan to the last, so that title cards do not count against a clip."""
 
     @classmethod
-    def of(cls, steps: Sequence[Step], measure: str = "lvid") -> "Trace":
-        index = MEASURES.index(measure)
+    def of(cls, steps: Sequence[Step], index: int = 0) -> "Trace":
+        """Of the value at `index` in each step."""
         rows = [(step.estimate[index], step.margin[index], step.reference[index]) for step in steps]
         estimate, margin, reference = np.array(rows, float).reshape(-1, 3).T
         reliable = np.array([not step.problem for step in steps], bool) & np.isfinite(estimate)
-        reference[[step.problem not in ("", UNSEEN) for step in steps]] = np.nan
-        # Lengths and magnitudes end at zero; a user's own task need not.
-        floor = -np.inf if steps and is_import_path(steps[0].settings.task) else 0
-        scored = reliable & (np.arange(len(steps)) >= calibration_end(steps))
-        shown = np.flatnonzero([step.problem != BLANK for step in steps])
+        reference[[bool(step.reference_problem) for step in steps]] = np.nan
+        sound = np.isfinite(reference) & (np.arange(len(steps)) >= calibration_end(steps))
+        shown = np.flatnonzero([step.problem is not LoopProblem.BLANK for step in steps])
         share = float(reliable[shown[0] : shown[-1] + 1].mean()) if len(shown) else 0.0
-        low = np.maximum(estimate - margin, floor)
-        return cls(estimate, low, estimate + margin, reference, reliable, scored, share)
+        low = np.maximum(estimate - margin, steps[0].settings.lowest_value if steps else 0)
+        return cls(estimate, low, estimate + margin, reference, reliable, sound, share)
+
+    @property
+    def scored(self) -> np.ndarray:
+        """The sound frames that are also reliable: where `mae` and `coverage` are taken."""
+        return self.sound & self.reliable
 
     @property
     def mostly_reliable(self) -> bool:
@@ -63,20 +63,28 @@ class Trace:
         """`values` with NaN at the unreliable frames."""
         return np.where(self.reliable, values, np.nan)
 
-    def _mean(self, values: np.ndarray) -> float | None:
-        return float(values[self.scored].mean()) if self.scored.any() else None
-
     @property
     def mae(self) -> float | None:
-        return self._mean(np.abs(self.estimate - self.reference))
+        return _mean(np.abs(self.estimate - self.reference), self.scored)
+
+    @property
+    def mae_all(self) -> float | None:
+        """Over the sound frames, reliable or not, so that a policy gains nothing by giving frames up."""
+        return _mean(np.abs(self.estimate - self.reference), self.sound & np.isfinite(self.estimate))
+
+    def _constant_error(self, frames: np.ndarray) -> float | None:
+        best = np.median(self.reference[frames]) if frames.any() else np.nan
+        return _mean(np.abs(self.reference - best), frames)
 
     @property
     def constant_mae(self) -> float | None:
         """The error of the best constant: what knowing the median and scanning nothing would give."""
-        if not self.scored.any():
-            return None
-        return self._mean(np.abs(self.reference - np.median(self.reference[self.scored])))
+        return self._constant_error(self.scored)
+
+    @property
+    def constant_mae_all(self) -> float | None:
+        return self._constant_error(self.sound)
 
     @property
     def coverage(self) -> float | None:
-        return self._mean((self.low <= self.reference) & (self.reference <= self.high))
+        return _mean((self.low <= self.reference) & (self.reference <= self.high), self.scored)

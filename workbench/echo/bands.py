@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.core.step import EchoStep
 from workbench.echo.sector import LINES
+from workbench.echo.step import EchoStep
 
 LEVEL = 0.9
 HISTORY = 6
@@ -21,10 +21,10 @@ def cues(recent: Sequence[EchoStep]) -> np.ndarray:
     step = recent[-1]
     estimates = np.array([earlier.estimate for earlier in recent])
     change = np.abs(np.diff(estimates, axis=0)).mean(axis=0) / step.estimate if len(recent) > 1 else 0.1
-    acquired = int(step.lines.sum())
+    acquired = LINES * step.lines.mean()
     columns = (
         1.0,
-        np.log(step.blur / step.estimate + 0.01),
+        np.log(step.deviation / step.estimate + 0.01),
         np.log(change + 0.005),
         np.log(step.noise + 0.01),
         np.log(acquired),

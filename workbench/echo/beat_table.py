@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import stdtrit
 
 from workbench.core.errors import InputError
-from workbench.core.run import EchoRun
-from workbench.core.settings import MEASURES
 from workbench.echo.bands import LEVEL
 from workbench.echo.beats import Beat, find_beats
+from workbench.echo.settings import MEASURES
+from workbench.echo.step import EchoRun
 
 
 class Value(NamedTuple):
@@ -85,7 +85,7 @@ def _average(values: list[Value]) -> Value:
 
 def beat_table(run: EchoRun) -> BeatTable:
     """From the estimate of a reliable run. Quantities that need centimetres are absent without them."""
-    if not run.measures_lengths:
+    if not run.quantity.is_length:
         return BeatTable([], [], {})
     traces = {measure: run.trace(measure) for measure in MEASURES}
     unit = run.recording.unit

@@ -41,5 +41,6 @@ class Fan:
 
     def rays(self, lines: np.ndarray) -> np.ndarray:
         """bool (lines,) to (chosen, 2, 2): each chosen line's near and far end on the canvas."""
-        ends = np.broadcast_arrays(np.array([0, DEPTHS - 1]), np.flatnonzero(lines)[:, None])
+        centres = (np.flatnonzero(lines) + 0.5) * LINES / len(lines) - 0.5
+        ends = np.broadcast_arrays(np.array([0, DEPTHS - 1]), centres[:, None])
         return self.to_canvas(np.stack(ends, axis=-1))

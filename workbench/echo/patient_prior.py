@@ -9,9 +9,9 @@ import torch
 from torch.nn.functional import cosine_similarity
 
 from workbench.core.filters import blur_matrix, resize
-from workbench.core.measurement import Measurement, measure, project
+from workbench.core.measurement import Measurement, Posterior, keep_lines, project
 from workbench.echo.networks.line_prior import LinePrior
-from workbench.echo.samplers import FastSampler, Posterior
+from workbench.echo.samplers import FastSampler
 from workbench.echo.sector import DEPTHS, GRID, LINES
 
 CAPACITY = 200
@@ -54,7 +54,7 @@ class PatientSampler:
             self._shadow.condition(measurement)
         else:
             template = self._template(lines, measurement.mask, usable)
-            seen = measure(resize(template, (DEPTHS, LINES)), measurement.mask)
+            seen = keep_lines(resize(template, (DEPTHS, LINES)), measurement.mask)
             shadow = resize(self._shadow.condition(seen).mean[0], (GRID[0], LINES))
             self._judge(lines, template, measurement.mask)
 

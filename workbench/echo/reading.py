@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import torch
 
-from workbench.echo.samplers import Posterior
+from workbench.core.measurement import Posterior
 
 
 class Reading(NamedTuple):

@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from workbench.core.errors import InputError
+from workbench.core.modality import Modality
+from workbench.core.timing import mean_rate
 from workbench.echo.continuity import Continuity, find_continuity
 from workbench.echo.sector import Sector
 
@@ -21,13 +23,6 @@ _LACKS_TIMES = re.compile(r", so the frames have no times(?=\.$)")
 _CM_PER_PIXEL_LIMITS = (1e-5, 10)
 _FPS_LIMITS = (0.01, 100_000)
 """From one frame in a long triggered study to beyond plane-wave imaging."""
-
-
-def mean_rate(times_s: np.ndarray | None) -> float | None:
-    """Frames a second."""
-    if times_s is None or len(times_s) < 2:
-        return None
-    return float((len(times_s) - 1) / (times_s[-1] - times_s[0]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +52,13 @@ class Recording:
             if given := [note for note in notes if note.startswith(latest)]:
                 notes = [note for note in notes if note == given[-1] or not note.startswith(outdated)]
         object.__setattr__(self, "notes", tuple(dict.fromkeys(notes)))
+
+    @property
+    def modality(self) -> Modality:
+        # Imported here, since the modality is built on this module.
+        from workbench.echo.modality import ECHO
+
+        return ECHO
 
     @property
     def frame_count(self) -> int:

@@ -2,32 +2,18 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
 
 from workbench.core.filters import resize
-from workbench.core.measurement import Measurement, project
+from workbench.core.measurement import Measurement, Posterior, project
 from workbench.echo.networks.line_memory import LineMemory
 from workbench.echo.networks.line_prior import Condition, LinePrior
 from workbench.echo.sector import GRID
 
 Denoiser = Callable[[torch.Tensor, float], torch.Tensor]
 """(noisy images, sigma) to the expected clean images."""
-
-
-class Posterior(NamedTuple):
-    samples: torch.Tensor
-    """(samples, depths, lines) in 0..1."""
-    variance: torch.Tensor
-    """(depths, lines)."""
-
-
-class Sampler(Protocol):
-    """Called once a frame, in order; it remembers one scan's lines."""
-
-    def sample(self, measurement: Measurement, count: int, steps: int) -> Posterior: ...
 
 
 def noise_schedule(steps: int) -> list[float]:

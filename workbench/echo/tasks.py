@@ -1,31 +1,43 @@
 """The task that a run's settings name."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 from torch.nn.functional import pad
 
 from workbench.core.errors import InputError
+from workbench.core.instances import instance
 from workbench.core.measurement import grey_levels
 from workbench.core.model_store import file_hash, load_model, model_path
-from workbench.core.settings import MEASURES, Settings, is_import_path
-from workbench.core.user_code import imported
-from workbench.echo.caliper_points import parse_calipers
+from workbench.core.text_forms import code_name
+from workbench.echo.caliper_points import calipers_on_grid, placed_frame
 from workbench.echo.calipers import CaliperTask
 from workbench.echo.landmarks import LandmarkTask
+from workbench.echo.line_grid import to_grid
 from workbench.echo.networks.landmark_net import LandmarkNet
 from workbench.echo.reading import Reading, Task
 from workbench.echo.recording import Recording
+from workbench.echo.settings import MEASURES, EchoSettings
 from workbench.published.names import is_published, weights_file
 
 
-class FunctionTask:
+class OwnTask:
     """A user's function of images (n, depths, lines), giving (n,) or (n, outputs). The trace keeps three."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
-        self._function: Callable[[torch.Tensor], torch.Tensor] = imported(name)
+    def __init__(self, given: Any, private: bool) -> None:
+        self._name, function = code_name(given), instance(given)
+        try:
+            self._function: Callable[[torch.Tensor], torch.Tensor] = (
+                deepcopy(function) if private else function
+            )
+        except (TypeError, RuntimeError) as error:
+            raise InputError(
+                f"{self._name}: cannot be copied for the reference; give its class ({error})"
+            ) from error
 
     def __call__(self, images: torch.Tensor) -> Reading:
         values = self._function(images)
@@ -40,21 +52,21 @@ class FunctionTask:
         )
 
 
-def task_model(settings: Settings) -> str | None:
-    """The name or path of the model behind the task; None for a user's function."""
+def task_model(settings: EchoSettings) -> str | None:
+    """The name or path of the model behind the task; None for a user's own."""
     if settings.uses_shipped_landmarks:
         return "plax-landmarks"
-    if is_import_path(settings.task):
+    if settings.has_own_task:
         return None
-    if not (is_published(settings.task) or Path(settings.task).is_file()):
+    if not (is_published(name := str(settings.task)) or Path(name).is_file()):
         raise InputError(
             f"task must be some of {', '.join(MEASURES)}, calipers, a model or a module:function, "
-            f"not {settings.task!r}"
+            f"not {name!r}"
         )
-    return settings.task
+    return name
 
 
-def model_hashes(settings: Settings) -> dict[str, str]:
+def model_hashes(settings: EchoSettings) -> dict[str, str]:
     """SHA-256 of each model, by its role."""
     names = {"prior": settings.prior, "task": task_model(settings)}
     return {
@@ -64,9 +76,19 @@ def model_hashes(settings: Settings) -> dict[str, str]:
     }
 
 
-def make_task(recording: Recording, settings: Settings, device: torch.device) -> Task:
+def make_task(
+    recording: Recording,
+    settings: EchoSettings,
+    device: torch.device,
+    placed: np.ndarray | torch.Tensor | None = None,
+    private: bool = False,
+) -> Task:
+    """A `private` task shares no state with any other, even if it is a user's object.
+
+    `placed` is the full frame that calipers were placed on, if the recording does not hold it.
+    """
     if (model := task_model(settings)) is None:
-        return FunctionTask(settings.task)
+        return OwnTask(settings.task, private)
     if is_published(model):
         from workbench.echo.lvh_task import make_lvh_task
 
@@ -74,8 +96,7 @@ def make_task(recording: Recording, settings: Settings, device: torch.device) ->
     network = load_model(model, LandmarkNet, device)
     if settings.calipers is None:
         return LandmarkTask(network, recording)
-    scanned = len(recording.frames[: settings.frames])
-    if settings.caliper_frame >= scanned:
-        raise InputError(f"caliper frame {settings.caliper_frame} is not among the {scanned} frames scanned")
-    frame = grey_levels(recording.frames[settings.caliper_frame], device)
-    return CaliperTask(network, recording, frame, parse_calipers(settings.calipers, recording))
+    frame = placed_frame(recording, settings) if placed is None else placed
+    image = to_grid(grey_levels(frame, device)) if isinstance(frame, np.ndarray) else frame
+    assert image is not None
+    return CaliperTask(network, recording, image, calipers_on_grid(settings.calipers, recording))

@@ -1,55 +1,61 @@
-"""When a frame is no measurement, and why.
+"""When a reading is no measurement, and why.
 
-A row of the trace holds an estimate and a reference, so each must be sound. They are judged apart: a
-frame is never dropped because the two disagree, which would flatter the error.
+The estimate is judged from acquired lines alone, and the reference from its own reading. A frame is never
+dropped because the two disagree, which would flatter the error.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.core.step import EchoStep
-from workbench.echo.recording import Recording
+from workbench.echo.problems import EchoProblem
+from workbench.echo.sector import LINES
+from workbench.echo.step import EchoStep
 
-BLANK = "the frame shows no scan"
-NOT_LONG_AXIS = "no parasternal long axis is in view"
-DOPPLER = "colour Doppler covers the ventricle"
-LOST = "the track is lost"
-UNSEEN = "too few lines so far to place the calipers"
-
-_VENTRICLE_LINES = 44
+VENTRICLE_LINES = 44
+"""How far the ventricle reaches to either side of its calipers, on the 256-line grid: about 2 cm."""
 _VIEW_MEMORY = 0.15
-_MAX_REFERENCE_DOUBT = 0.065
-_MAX_ESTIMATE_DOUBT = 0.08
+"""The newest frame's share in the running probability of the view."""
+_UNSEEN_FRAMES = 2
+"""A wall can move a tenth of LVID in this many frames, so an older line predicts rather than measures."""
+MAX_REFERENCE_DOUBT = 0.065
+MAX_ESTIMATE_DOUBT = 0.08
+"""Limits of `doubt`. A reconstruction is smoother than a full frame, and so are its heatmaps."""
 
 
-def _doubt(blur: np.ndarray, lengths: np.ndarray) -> float:
-    """LVID's blur over the width of the whole ventricle; over LVID alone, it would single out systole."""
-    return blur[0] / (np.nansum(lengths) + 1e-9)
+def doubt(deviation: np.ndarray, lengths: np.ndarray) -> float:
+    """LVID's deviation over the width of the whole ventricle; over LVID alone, it would flag systole."""
+    return deviation[0] / (np.nansum(lengths) + 1e-9)
 
 
-def _ventricle(points: np.ndarray) -> tuple[slice, slice]:
-    """The depths and lines of the cavity around the calipers."""
-    cavity = points[1:3].round().astype(int)
-    (top, left), (bottom, right) = cavity.min(axis=0), cavity.max(axis=0) + 1
-    return slice(max(top, 0), bottom), slice(max(left - _VENTRICLE_LINES, 0), right + _VENTRICLE_LINES)
+def distance_to_calipers(step: EchoStep, points: np.ndarray) -> float:
+    """From the cavity's calipers among `points` to the step's nearest line, in lines of the 256-line grid."""
+    lines = (np.flatnonzero(step.lines) + 0.5) * LINES / len(step.lines) - 0.5
+    left, right = np.sort(points[1:3, 1])
+    return float(np.abs(lines - lines.clip(left, right)).min(initial=LINES))
 
 
-class Judge:
-    """Sees one run's steps in order."""
+class ViewJudge:
+    """Follows one task's readings in order, since a single frame may look like another view."""
 
-    def __init__(self, recording: Recording) -> None:
-        self._doppler = recording.doppler
-        self._view, self._seen = 0.0, 0
+    def __init__(self, tracks_calipers: bool) -> None:
+        self._wrong = EchoProblem.LOST if tracks_calipers else EchoProblem.NOT_LONG_AXIS
+        self._probability, self._seen = 0.0, 0
 
-    def problem(self, step: EchoStep) -> str:
-        """Empty for a reliable frame."""
+    def problem(self, probability: float) -> EchoProblem | None:
+        """From the `probability` that this frame suits the task."""
         self._seen += 1
-        self._view += (step.view[0] - self._view) * max(_VIEW_MEMORY, 1 / self._seen)
-        if self._doppler is not None and self._doppler[_ventricle(step.reference_points)].any():
-            return DOPPLER
-        if self._view < 0.5:
-            return LOST if step.settings.calipers else NOT_LONG_AXIS
-        if step.view[0] < 0.5 or not _doubt(step.reference_blur, step.reference) < _MAX_REFERENCE_DOUBT:
-            return LOST
-        if not _doubt(step.blur, step.estimate) < _MAX_ESTIMATE_DOUBT:
-            return UNSEEN
-        return ""
+        self._probability += (probability - self._probability) * max(_VIEW_MEMORY, 1 / self._seen)
+        if self._probability < 0.5:
+            return self._wrong
+        return EchoProblem.LOST if probability < 0.5 else None
+
+
+def estimate_problem(recent: Sequence[EchoStep]) -> EchoProblem | None:
+    """Whether the lines so far support the last of the `recent` steps."""
+    step = recent[-1]
+    if not doubt(step.deviation, step.estimate) < MAX_ESTIMATE_DOUBT:
+        return EchoProblem.UNSEEN
+    if min(distance_to_calipers(each, step.points) for each in recent[-_UNSEEN_FRAMES:]) > VENTRICLE_LINES:
+        return EchoProblem.OFF_TARGET
+    return None

@@ -9,11 +9,12 @@ import numpy as np
 from scipy.optimize import linprog
 
 from sample_data.echo import simulate
-from workbench.core.settings import MEASURES, Settings
-from workbench.core.step import EchoStep
+from workbench.api.settings import Settings
 from workbench.echo import bands
-from workbench.echo.caliper_points import format_calipers
+from workbench.echo.caliper_points import calipers_in_pixels
 from workbench.echo.recording import Recording
+from workbench.echo.settings import MEASURES
+from workbench.echo.step import EchoStep
 from workbench.evaluation.labels import patient_of
 from workbench.evaluation.scoring import Row, steps_of
 
@@ -64,10 +65,16 @@ def fit_simulated(model: str, clips: int, frames: int) -> np.ndarray:
     for index, fps, lines, samples, policy in mix:
         clip = simulate(_FIRST_SEED + index, frames, fps=fps)
         points = (
-            format_calipers(clip.landmarks[0].clip(0, 255), clip.recording) if model == "calipers" else None
+            calipers_in_pixels(clip.landmarks[0].clip(0, 255), clip.recording)
+            if model == "calipers"
+            else None
         )
         settings = Settings(
-            lines, samples, policy=policy, task="calipers" if points else "lvid", calipers=points
+            lines=lines,
+            samples=samples,
+            policy=policy,
+            task="calipers" if points else "lvid",
+            calipers=points,
         )
         runs.append(steps_of(clip.recording, settings))
     errors = Errors.of(runs)

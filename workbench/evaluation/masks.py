@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from workbench import InputError, KSpace, Settings, read_kspace
-from workbench.core.loop import scan
+from workbench.core.source import scan
 from workbench.evaluation.scoring import Row
 from workbench.export.files import new_file
 from workbench.export.saved_masks import load_masks

@@ -35,8 +35,7 @@ def read_clips(data: Path, group: str) -> dict[str, Recording]:
 def labelled_calipers(name: str) -> dict[str, Any]:
     """Settings that track a clip's first end-diastolic label."""
     label = read_labels()[name]["ED"][0]
-    points = " ".join(f"{row},{column}" for row, column in label.points)
-    return {"task": "calipers", "calipers": points, "caliper_frame": label.frame}
+    return {"task": "calipers", "calipers": label.points, "caliper_frame": label.frame}
 
 
 def full_scan_lvid(recording: Recording, settings: Settings) -> np.ndarray:

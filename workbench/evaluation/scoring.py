@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from workbench.core.loop import scan
-from workbench.core.settings import Settings
-from workbench.core.step import EchoStep
+from workbench.api.settings import Settings
+from workbench.core.source import scan
 from workbench.echo.recording import Recording
+from workbench.echo.step import EchoStep
 
 Row = dict[str, str | float | None]
 """One line of a printed table."""

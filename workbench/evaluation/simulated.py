@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from sample_data.echo import simulate
-from workbench.core.settings import Settings
+from workbench.api.settings import Settings
 from workbench.core.trace import Trace
 from workbench.echo.landmarks import Ruler
 from workbench.evaluation.scoring import Row, absolute_errors, mean_of_known, steps_of

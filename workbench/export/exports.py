@@ -1,6 +1,8 @@
 """Every way to turn a run into one file."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from workbench.core.errors import InputError
 from workbench.core.run import Run
@@ -8,16 +10,58 @@ from workbench.export.arrays import write_arrays
 from workbench.export.files import new_file
 from workbench.export.tables import write_beats, write_trace
 
-EXPORTS = {
-    "figure": (".png", ".svg", ".pdf"),
-    "report": (".pdf",),
-    "movie": (".mp4", ".gif"),
-    "trace": (".csv",),
-    "beats": (".csv",),
-    "arrays": (".npz",),
-}
-"""The suffixes of each kind. A suffix alone means the first kind that has it."""
 PRINT_DPI = 300
+
+
+# These three import matplotlib or PyAV, which a compute server may lack.
+def _figure(run: Run, path: Path, frame: int | None) -> None:
+    from workbench.export.figure import write_figure
+
+    write_figure(run, path, frame, PRINT_DPI)
+
+
+def _report(run: Run, path: Path, _frame: int | None) -> None:
+    from workbench.export.report import write_report
+
+    write_report(run, path)
+
+
+def _movie(run: Run, path: Path, _frame: int | None) -> None:
+    from workbench.export.movie import write_movie
+
+    write_movie(run, path)
+
+
+class Export(NamedTuple):
+    suffixes: tuple[str, ...]
+    write: Callable[[Run, Path, int | None], None]
+    """(run, file, the frame that the user chose)."""
+    needs_beats: bool = False
+
+    def suits(self, run: Run) -> bool:
+        return run.quantity.is_length or not self.needs_beats
+
+
+EXPORTS = {
+    "figure": Export((".png", ".svg", ".pdf"), _figure),
+    "report": Export((".pdf",), _report, needs_beats=True),
+    "movie": Export((".mp4", ".gif"), _movie),
+    "trace": Export((".csv",), lambda run, path, _: write_trace(run, path)),
+    "beats": Export((".csv",), lambda run, path, _: write_beats(run, path), needs_beats=True),
+    "arrays": Export((".npz",), lambda run, path, _: write_arrays(run, path)),
+}
+"""A suffix alone means the first kind that has it."""
+
+
+def export_for(path: Path, what: str | None) -> Export:
+    """The kind that is named, or else the first with the file's suffix."""
+    if what is not None and what not in EXPORTS:
+        raise InputError(f"an export is one of {', '.join(EXPORTS)}, not {what!r}")
+    kinds = [EXPORTS[what]] if what else list(EXPORTS.values())
+    if not (fitting := [kind for kind in kinds if path.suffix.lower() in kind.suffixes]):
+        suffixes = dict.fromkeys(suffix for kind in kinds for suffix in kind.suffixes)
+        raise InputError(f"{path}: the name must end in {', '.join(suffixes)}")
+    return fitting[0]
 
 
 def export_run(
@@ -25,29 +69,10 @@ def export_run(
 ) -> None:
     """Write one of EXPORTS. `frame` chooses a figure's pictures."""
     path = Path(path)
-    if what is not None and what not in EXPORTS:
-        raise InputError(f"an export is one of {', '.join(EXPORTS)}, not {what!r}")
-    kinds = [what] if what else list(EXPORTS)
-    what = next((kind for kind in kinds if path.suffix.lower() in EXPORTS[kind]), None)
-    if what is None:
-        suffixes = dict.fromkeys(suffix for kind in kinds for suffix in EXPORTS[kind])
-        raise InputError(f"{path}: the name must end in {', '.join(suffixes)}")
+    export = export_for(path, what)
     if not 0 <= (frame or 0) < len(run.steps):
         raise InputError(f"{path}: frame {frame or 0} has not been scanned")
-    if what in ("report", "beats") and not run.measures_lengths:
+    if not export.suits(run):
         raise InputError(f"{path}: only a run that measures an echo's ventricle has beats to report")
     with new_file(path, overwrite) as partial:
-        if what == "figure":
-            from workbench.export.figure import write_figure
-
-            write_figure(run, partial, frame, PRINT_DPI)
-        elif what == "report":
-            from workbench.export.report import write_report
-
-            write_report(run, partial)
-        elif what == "movie":
-            from workbench.export.movie import write_movie
-
-            write_movie(run, partial)
-        else:
-            {"trace": write_trace, "beats": write_beats, "arrays": write_arrays}[what](run, partial)
+        export.write(run, partial, frame)

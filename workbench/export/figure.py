@@ -8,12 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from workbench.core.pictures import CALIPER_COLOUR, LINE_COLOUR, Pictures
 from workbench.core.run import Run
-from workbench.core.trace import Trace
-from workbench.export.pictures import CALIPER_COLOUR, ESTIMATE_COLOUR, LINE_COLOUR, Pictures, pictures_of
+from workbench.core.trace_plot import draw_run, time_axis
 from workbench.export.provenance import caption, provenance
 from workbench.export.summary import headline, summarise
-from workbench.mri.kspace import KSpace
 
 
 def save_figure(figure: Figure, path: Path, description: str, dpi: int = 110) -> None:
@@ -47,56 +46,27 @@ def show_picture(
 
 
 def _draw_frame(run: Run, axes: Sequence[Axes], frame: int) -> None:
-    step, belief, pictures = (
-        run.steps[frame],
-        run.beliefs[frame],
-        pictures_of(run.recording, run.settings.slice),
-    )
-    show_picture(
-        axes[0], pictures, pictures.full(frame), f"Full scan, frame {frame}", pictures.marks(step, True)
-    )
+    step, belief = run.steps[frame], run.beliefs[frame]
+    pictures = run.modality.pictures(run.recording, run.settings)
+    if run.is_live:
+        first, title = pictures.acquired(frame, step.lines, belief), pictures.acquired_title
+        show_picture(axes[0], pictures, first, f"{title}, frame {frame}")
+    else:
+        marks = pictures.marks(step, reference=True)
+        show_picture(axes[0], pictures, pictures.full(frame), f"Full scan, frame {frame}", marks)
     title = f"Posterior mean, {step.lines.sum()} lines"
-    show_picture(axes[1], pictures, pictures.render(belief.mean), title, pictures.marks(step, False))
+    show_picture(
+        axes[1], pictures, pictures.render(belief.mean), title, pictures.marks(step, reference=False)
+    )
     show_picture(
         axes[2], pictures, np.sqrt(pictures.render(belief.saliency)), "Saliency", cmap="magma", vmax=1
     )
     axes[2].figure.colorbar(axes[2].images[0], shrink=0.6, label="Root of the share of its peak")
-    if not isinstance(run.recording, KSpace):
+    if pictures.lines_cross_image:
         rays = list(pictures.rays(step.lines)[..., ::-1])
         axes[1].add_collection(
             LineCollection(rays, colors=LINE_COLOUR, linewidths=0.5, alpha=0.7), autolim=False
         )
-
-
-def time_axis(run: Run) -> tuple[np.ndarray, str]:
-    return (np.arange(len(run.steps)), "Frame") if run.times_s is None else (run.times_s, "Time (s)")
-
-
-def draw_estimate(plot: Axes, x: np.ndarray, trace: Trace, colour: str, label: str, band: str | None) -> None:
-    plot.fill_between(
-        x,
-        trace.trusted(trace.low),
-        trace.trusted(trace.high),
-        color=colour,
-        alpha=0.2,
-        linewidth=0,
-        label=band,
-    )
-    plot.plot(x, trace.trusted(trace.estimate), ".-", color=colour, markersize=3, label=label)
-
-
-def draw_trace(run: Run, plot: Axes) -> None:
-    trace, (x, label) = run.trace(), time_axis(run)
-    draw_estimate(plot, x, trace, ESTIMATE_COLOUR, "Estimate", run.band_name)
-    plot.plot(x, trace.reference, "k.--", linewidth=1, markersize=2, label="Full scan")
-    if not trace.reliable.all():
-        edges = np.interp(np.repeat(np.arange(len(x) + 1) - 0.5, 2)[1:-1], np.arange(len(x)), x)
-        shaded = np.repeat(~trace.reliable, 2)
-        plot.fill_between(
-            edges, 0, 1, shaded, transform=plot.get_xaxis_transform(), color="0.88", label="Unreliable"
-        )
-    plot.set(xlabel=label, ylabel=f"{run.quantity.name} ({run.quantity.unit})")
-    plot.legend(ncols=4, loc="lower left", bbox_to_anchor=(0, 1), frameon=False)
 
 
 def write_figure(run: Run, path: Path, frame: int | None = None, dpi: int = 110) -> None:
@@ -105,15 +75,11 @@ def write_figure(run: Run, path: Path, frame: int | None = None, dpi: int = 110)
     axes = figure.subplot_mosaic("abc;ttt;lll", height_ratios=[1.25, 1, 0.6])
     _draw_frame(run, [axes[name] for name in "abc"], run.last_reliable_frame if frame is None else frame)
     x, label = time_axis(run)
-    if run.shows_error:
-        axes["t"].plot(x, [100 * step.error for step in run.steps], ".-", color=ESTIMATE_COLOUR)
-        axes["t"].set(ylabel="Image error (% NRMSE)", ylim=(0, None))
-    else:
-        draw_trace(run, axes["t"])
+    draw_run(run, axes["t"])
     frames, lines = np.nonzero(run.lines)
     axes["t"].set_xlabel("")
     axes["l"].sharex(axes["t"])
     axes["l"].plot(x[frames], lines, "s", color=LINE_COLOUR, markersize=2, rasterized=len(lines) > 5000)
     axes["l"].set(xlabel=label, ylabel="Acquired line", ylim=(0, run.recording.line_count))
-    figure.suptitle(f"{headline(summarise(run))}\n{caption(run)}", fontsize=11, parse_math=False)
+    figure.suptitle(f"{headline(run, summarise(run))}\n{caption(run)}", fontsize=11, parse_math=False)
     save_figure(figure, path, provenance(run), dpi)

@@ -9,11 +9,11 @@ import numpy as np
 from matplotlib import colormaps
 from PIL import Image, ImageDraw, ImageFont
 
+from workbench.core.pictures import CALIPER_COLOUR, LINE_COLOUR, NO_STROKES
 from workbench.core.run import Run
-from workbench.echo.recording import UNTIMED_FPS
-from workbench.export.pictures import CALIPER_COLOUR, LINE_COLOUR, pictures_of, saliency_overlay
+from workbench.core.timing import UNTIMED_FPS
 from workbench.export.provenance import provenance
-from workbench.mri.kspace import KSpace
+from workbench.export.summary import frame_rate, frame_reading
 
 _LOWEST_PANE = 400
 _TEXT_HEIGHT = 28
@@ -21,7 +21,7 @@ _TICKS_PER_S = 10_000
 
 
 def _pictures(run: Run) -> Iterator[Image.Image]:
-    pictures, font = pictures_of(run.recording, run.settings.slice), ImageFont.load_default(15)
+    pictures, font = run.modality.pictures(run.recording, run.settings), ImageFont.load_default(15)
     rows, columns = pictures.shape
     zoom = max(1, _LOWEST_PANE / rows) * np.array([pictures.pixel_size[1] / pictures.pixel_size[0], 1])
     # H.264 in the form that every player shows needs even sides.
@@ -30,11 +30,14 @@ def _pictures(run: Run) -> Iterator[Image.Image]:
     glow[:, 3] = np.linspace(0, 200, 256)
     for frame, step in enumerate(run.steps):
         belief = run.beliefs[frame]
-        greys = [pictures.full(frame), pictures.render(belief.mean)]
-        if isinstance(run.recording, KSpace):
-            greys.append(pictures.acquired(frame, step.lines))
+        greys = [pictures.render(belief.mean)]
+        if run.is_live:
+            greys.insert(0, pictures.acquired(frame, step.lines, belief))
+        else:
+            greys.insert(0, pictures.full(frame))
+            greys += [] if pictures.lines_cross_image else [pictures.acquired(frame, step.lines, belief)]
         panes = [Image.fromarray(grey.clip(0, 255).astype(np.uint8)).convert("RGBA") for grey in greys]
-        shown = saliency_overlay(run, pictures, belief)
+        shown = pictures.saliency(step, belief)
         panes[1].alpha_composite(Image.fromarray(glow[(255 * shown).astype(np.uint8)]))
         canvas = Image.new("RGB", (len(panes) * width, height + _TEXT_HEIGHT))
         for index, pane in enumerate(panes):
@@ -42,19 +45,19 @@ def _pictures(run: Run) -> Iterator[Image.Image]:
         draw = ImageDraw.Draw(canvas)
         for index, strokes, colour in (
             (2 * (len(panes) - 2), pictures.rays(step.lines & ~step.lines.all()), LINE_COLOUR),
-            (0, pictures.marks(step, reference=True), CALIPER_COLOUR),
+            (0, NO_STROKES if run.is_live else pictures.marks(step, reference=True), CALIPER_COLOUR),
             (1, pictures.marks(step, reference=False), CALIPER_COLOUR),
         ):
             for stroke in (strokes[..., ::-1] + 0.5) * zoom + (index * width, 0):
                 draw.line(stroke.ravel().tolist(), colour, 2)
-        text = f"Frame {frame}, {step.lines.sum()} lines. {run.reading(frame)}"
+        text = f"Frame {frame}, {step.lines.sum()} lines. {frame_reading(run, frame)}"
         draw.text((8, height + 5), text, "white", font)
         yield canvas
 
 
 def write_movie(run: Run, path: Path) -> None:
     """Plays at the recording's own rate where that is known."""
-    fps = run.recording.fps or UNTIMED_FPS
+    fps = frame_rate(run) or UNTIMED_FPS
     times = np.arange(len(run.steps)) / fps if run.times_s is None else run.times_s - run.times_s[0]
     if path.suffix.lower() == ".gif":
         # A GIF counts hundredths of a second, and players slow down anything under two.

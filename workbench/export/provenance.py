@@ -2,24 +2,20 @@
 
 import json
 import shlex
-from collections.abc import Sequence
-from dataclasses import fields
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from workbench.core.run import Run
-from workbench.core.settings import LIVE_FIELDS, Settings
-from workbench.export.summary import exported_settings
+from workbench.core.run_table import exported_settings
+from workbench.core.settings import LoopSettings
+from workbench.export.summary import lines_used
 
 
 def provenance(run: Run) -> str:
     """JSON with the unit, the scale, every setting and its changes, and each model's SHA-256."""
     settings = exported_settings(run.settings_until())
-    changes: dict[int, dict[str, Any]] = {}
-    for frame, new in run.settings_until().schedule.items():
-        used = exported_settings(run.steps[frame].settings)
-        changes[frame] = {name: used[name] for name in LIVE_FIELDS if name in new}
     about = {"unit": run.quantity.unit, "cm_per_pixel": run.recording.cm_per_pixel, "models": run.models}
-    return json.dumps(about | {"settings": settings | {"changes": changes}})
+    return json.dumps(about | {"settings": settings | {"changes": json.loads(settings["changes"] or "{}")}})
 
 
 def caption(run: Run) -> str:
@@ -28,18 +24,22 @@ def caption(run: Run) -> str:
     changed = ", changed during the run" if settings["changes"] else ""
     models = "".join(f"; {role} model {digest[:8]}" for role, digest in run.models.items())
     return (
-        f"Policy {settings['policy']}, {settings['lines']} lines, {settings['samples']} samples{changed}; "
+        f"Policy {settings['policy']}, {lines_used(run)}, {settings['samples']} samples{changed}; "
         f"seed {settings['seed']}{models}"
     )
 
 
-def flags(settings: Any, defaults: Any) -> list[str]:
-    """The command-line flags for each field of a settings dataclass that differs from `defaults`."""
+def flags(values: Mapping[str, Any]) -> list[str]:
+    """The command-line flags that give these values, by the names of their fields."""
     words = []
-    for name in (field.name for field in fields(settings)):
-        if (value := getattr(settings, name)) != getattr(defaults, name):
-            words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
+    for name, value in values.items():
+        words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
     return words
+
+
+def settings_flags(settings: LoopSettings) -> list[str]:
+    text = settings.as_text()
+    return flags({name: text[name] for name in settings.given()})
 
 
 def command_line(run: Run, source: str = "INPUT", options: Sequence[str] = ()) -> str:
@@ -47,8 +47,7 @@ def command_line(run: Run, source: str = "INPUT", options: Sequence[str] = ()) -
 
     `source` is its input or its saved folder, read with `options`.
     """
-    settings = run.settings_until()
-    cut_short = ["--frames", str(len(run.steps))] if 0 < len(run.steps) < run.planned_frames else []
-    sampler = [] if settings.sampler == Settings.sampler else ["--sampler", settings.sampler]
-    changed = flags(settings, Settings(sampler=settings.sampler))
-    return shlex.join(["linewise", "run", source, "--out", "rerun", *options, *sampler, *changed, *cut_short])
+    whole = len(run.steps) in (0, run.planned_frames)
+    cut_short = [] if whole else ["--frames", str(len(run.steps))]
+    given = settings_flags(run.settings_until())
+    return shlex.join(["linewise", "run", source, "--out", "rerun", *options, *given, *cut_short])

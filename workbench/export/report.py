@@ -7,10 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from workbench.core.run import EchoRun
+from workbench.core.pictures import CALIPER_COLOUR
+from workbench.core.trace_plot import draw_run, time_axis
 from workbench.echo.beat_table import QUANTITIES, BeatTable, beat_table
-from workbench.export.figure import draw_trace, save_figure, show_picture, time_axis
-from workbench.export.pictures import CALIPER_COLOUR, m_mode, pictures_of
+from workbench.echo.pictures import EchoPictures
+from workbench.echo.step import EchoRun
+from workbench.export.figure import save_figure, show_picture
 from workbench.export.provenance import caption, provenance
 from workbench.export.summary import headline, summarise
 
@@ -47,12 +49,12 @@ def _draw_table(axes: Axes, run: EchoRun, table: BeatTable) -> None:
 
 
 def write_report(run: EchoRun, path: Path) -> None:
-    summary, table, pictures = summarise(run), beat_table(run), pictures_of(run.recording)
+    summary, table, pictures = summarise(run), beat_table(run), EchoPictures(run.recording)
     figure = Figure(figsize=_A4_INCHES, layout="constrained")
     figure.get_layout_engine().set(rect=(0.04, 0.02, 0.92, 0.96))  # type: ignore[union-attr, call-arg]
     axes = figure.subplot_mosaic("hh;ds;tt;mm;bb;ff", height_ratios=[0.35, 2.3, 1.3, 1, 1.9, 0.7])
     axes["h"].text(0, 1, "Linewise: left ventricular measurements", fontsize=14, fontweight="bold", va="top")
-    axes["h"].text(0, 0, fill(headline(summary), 115), fontsize=8.5, va="center", parse_math=False)
+    axes["h"].text(0, 0, fill(headline(run, summary), 115), fontsize=8.5, va="center", parse_math=False)
 
     kept = [beat for beat in table.beats if beat.end_diastole not in run.excluded_beats]
     shown = (
@@ -62,12 +64,12 @@ def write_report(run: EchoRun, path: Path) -> None:
     )
     for panel, (title, frame) in zip("ds", shown, strict=True):
         marks = pictures.marks(run.steps[frame], reference=False)
-        show_picture(axes[panel], pictures, pictures.full(frame), f"{title}, frame {frame}", marks)
-    draw_trace(run, axes["t"])
+        show_picture(axes[panel], pictures, pictures.best(run, frame), f"{title}, frame {frame}", marks)
+    draw_run(run, axes["t"])
     x, label = time_axis(run)
     marked = np.array(kept, int).ravel()
     axes["t"].plot(x[marked], run.trace().estimate[marked], "o", color="#009e73")
-    strip, walls = m_mode(run, range(len(run.steps)))
+    strip, walls = pictures.m_mode(run, range(len(run.steps)))
     axes["m"].sharex(axes["t"])
     axes["m"].pcolormesh(x, np.arange(len(strip)), strip, cmap="gray", vmin=0, vmax=255, rasterized=True)
     axes["m"].plot(x, walls, color=CALIPER_COLOUR, linewidth=0.8)

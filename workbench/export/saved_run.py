@@ -12,20 +12,31 @@ from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
+from workbench.core.beliefs import Beliefs
 from workbench.core.errors import InputError
-from workbench.core.run import Beliefs, Run
-from workbench.core.settings import Settings
-from workbench.core.step import EchoStep, KSpaceStep
-from workbench.echo.recording import Recording
-from workbench.echo.sector import Sector
-from workbench.export.files import no_working_space, require_folder, staged, write_json
-from workbench.export.summary import describe, exported_settings, summarise
+from workbench.core.modality import Modality, Scan
+from workbench.core.run import Run
+from workbench.core.run_table import exported_settings
+from workbench.core.settings import LoopSettings
+from workbench.core.step import Step
+from workbench.echo.modality import ECHO
+from workbench.export.files import (
+    check_destination,
+    finish_killed_saves,
+    no_working_space,
+    staged,
+    write_json,
+)
+from workbench.export.run_migration import migrate_settings, migrate_steps
+from workbench.export.summary import describe, summarise
 from workbench.export.tables import write_beats, write_trace
-from workbench.mri.kspace import KSpace
+from workbench.mri.modality import MRI
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+MODALITIES: dict[str, Modality] = {modality.name: modality for modality in (ECHO, MRI)}
 SUMMARY = "summary.json"
 _PINS = "pinned-runs"
+_PROBLEM_FIELDS = ("problem", "reference_problem")
 # The summary marks a folder as a run, so it arrives last.
 _ENTRIES = (
     _PINS,
@@ -41,49 +52,55 @@ _ENTRIES = (
 
 
 def is_saved_run(path: Path) -> bool:
+    finish_killed_saves(path)
     return (path / SUMMARY).is_file()
 
 
-def check_destination(folder: Path, overwrite: bool = False) -> None:
+def check_run_destination(folder: Path, overwrite: bool = False) -> None:
     """Raise unless a run may be saved in `folder`. Only an earlier run's own files are ever replaced."""
-    require_folder(folder)
-    taken = [name for name in _ENTRIES if (folder / name).exists()]
-    if taken and not (folder / "steps.npz").exists():
-        raise InputError(f"{folder}: already holds {taken[0]}, which is not part of a saved run")
-    if taken and not overwrite:
-        raise InputError(f"{folder}: already holds a run; choose another folder, or pass --overwrite")
+    check_destination(folder, _ENTRIES, "a run", overwrite, markers=("steps.npz",))
 
 
-def save_run(run: Run, folder: str | Path, overwrite: bool = False, pins: Sequence[Run] = ()) -> None:
+def save_run(
+    run: Run,
+    folder: str | Path,
+    overwrite: bool = False,
+    pins: Sequence[Run] = (),
+    view: Mapping[str, Any] | None = None,
+) -> None:
     """Everything is written aside first, so a failed save leaves the folder as it was.
 
     `pins` are other runs of the same recording, each of which becomes a saved run inside this one.
+    `view` is how a window showed the run, as JSON values.
     """
     folder = Path(folder)
     if not run.steps:
         raise InputError(f"{folder}: there is nothing to save before the first frame is scanned")
-    check_destination(folder, overwrite)
+    check_run_destination(folder, overwrite)
     with staged(folder, _ENTRIES, "the run") as staging:
-        _write(run, staging)
+        _write(run, staging, view or {})
         for number, pin in enumerate(pins, start=1):
-            _write(replace(pin, view={}), staging / _PINS / f"{number:02}")
+            _write(pin, staging / _PINS / f"{number:02}", {})
 
 
-def _write(run: Run, folder: Path) -> None:
+def _write(run: Run, folder: Path, view: Mapping[str, Any]) -> None:
     (folder / "beliefs").mkdir(parents=True)
     for path in map(run.beliefs.path, range(len(run.steps))):
         shutil.copyfile(path, folder / "beliefs" / path.name)
-    recording = run.recording
-    if isinstance(recording, KSpace):
-        recording = replace(recording, images=recording.cine(run.settings.slice)[None])
-    else:
+    if "beat_average" in (summary := summarise(run)):
         write_beats(run, folder / "beats.csv")
+    recording = run.modality.scanned_part(run.recording, run.settings)
     arrays: dict[str, Any] = {
-        name: value for name, value in vars(recording).items() if isinstance(value, np.ndarray)
+        each.name: value
+        for each in fields(recording)  # type: ignore[arg-type]
+        if isinstance(value := getattr(recording, each.name), np.ndarray)
     }
     np.savez(folder / "recording.npz", description=json.dumps(describe(recording)), **arrays)
     arrays = {field.name: [getattr(step, field.name) for step in run.steps] for field in fields(run.steps[0])}
     arrays["settings"] = json.dumps([exported_settings(settings) for settings in arrays["settings"]])
+    arrays |= {
+        name: [problem.name if problem else "" for problem in arrays[name]] for name in _PROBLEM_FIELDS
+    }
     np.savez(folder / "steps.npz", **arrays)
     np.save(folder / "lines.npy", run.lines)
     write_trace(run, folder / "trace.csv")
@@ -92,12 +109,13 @@ def _write(run: Run, folder: Path) -> None:
         from workbench.export.figure import write_figure
 
         write_figure(run, folder / "figure.png")
-    write_json(folder / SUMMARY, {"format_version": FORMAT_VERSION, **summarise(run), "view": run.view})
+    write_json(folder / SUMMARY, {"format_version": FORMAT_VERSION, **summary, "view": view})
 
 
 @contextmanager
 def stored_index(folder: Path, index: str, what: str, newest: int) -> Iterator[dict[str, Any]]:
     """The JSON file that describes a saved folder. Damage found while the folder is read is put in words."""
+    finish_killed_saves(folder)
     try:
         described = json.loads((folder / index).read_bytes())
         if (version := described["format_version"]) <= newest:
@@ -124,18 +142,20 @@ def load_run(folder: str | Path) -> Run:
             recording = _recording(stored)
         with np.load(folder / "steps.npz") as stored:
             columns = {name: array.tolist() if array.ndim <= 1 else array for name, array in stored.items()}
-        columns["settings"] = [Settings(**settings) for settings in json.loads(columns["settings"])]
-        kind = KSpaceStep if isinstance(recording, KSpace) else EchoStep
-        steps = [kind(**dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
-        run = Run(
-            recording, Settings(**summary["settings"]), steps, Beliefs(folder / "beliefs"), summary["models"]
-        )
-        run.excluded_beats, run.view = set(summary.get("excluded_beats", ())), dict(summary.get("view", {}))
+        settings, steps = _steps(recording.modality, summary, columns)
+        excluded = set(summary.get("excluded_beats", ()))
+        run = Run(recording, settings, steps, Beliefs(folder / "beliefs"), summary["models"], excluded)
         for path in map(run.beliefs.path, range(len(steps))):
             with ZipFile(path) as belief:
                 if belief.testzip():
                     raise BadZipFile(f"{path.name} fails its checksum")
         return run
+
+
+def load_view(folder: Path) -> dict[str, Any]:
+    """How a window showed the run when it was saved."""
+    with stored_index(folder, SUMMARY, "run", FORMAT_VERSION) as summary:
+        return dict(summary.get("view", {}))
 
 
 def load_pins(run: Run, folder: Path) -> list[Run]:
@@ -145,15 +165,22 @@ def load_pins(run: Run, folder: Path) -> list[Run]:
     ]
 
 
-def _recording(stored: Mapping[str, np.ndarray]) -> Recording | KSpace:
-    parts: dict[str, Any] = dict(stored)
-    about = json.loads(parts.pop("description").item())
-    parts |= {
-        "cm_per_pixel": about["cm_per_pixel"] and tuple(about["cm_per_pixel"]),
-        "notes": tuple(about["notes"]),
-    }
-    if about["kind"] == "kspace":
-        return KSpace(has_phase=about["has_phase"], coils=about["coils"], **parts)
-    place = about["sector"]
-    sector = Sector(tuple(place["apex"]), tuple(place["angles"]), tuple(place["radii"]), place["aspect"])
-    return Recording(sector=sector, shape=tuple(about["shape"]), **parts)
+def _recording(stored: Mapping[str, np.ndarray]) -> Scan:
+    arrays: dict[str, Any] = dict(stored)
+    about = json.loads(arrays.pop("description").item())
+    scale, notes = about["cm_per_pixel"] and tuple(about["cm_per_pixel"]), tuple(about["notes"])
+    return MODALITIES[about["kind"]].restore(about, cm_per_pixel=scale, notes=notes, **arrays)
+
+
+def _steps(
+    modality: Modality, summary: Mapping[str, Any], columns: dict[str, Any]
+) -> tuple[LoopSettings, list[Step]]:
+    """The run's settings, and its steps from a list or array over frames for each of their fields."""
+    stored = [summary["settings"], *json.loads(columns["settings"])]
+    if summary["format_version"] < 3:
+        columns, stored = migrate_steps(columns), [migrate_settings(each, modality) for each in stored]
+    settings, *columns["settings"] = (modality.settings_type(**each) for each in stored)
+    problems = {"": None} | {problem.name: problem for problem in modality.problems}
+    columns |= {name: [problems[each] for each in columns[name]] for name in _PROBLEM_FIELDS}
+    rows = zip(*columns.values(), strict=True)
+    return settings, [modality.step_type(**dict(zip(columns, row, strict=True))) for row in rows]

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from workbench.core.errors import InputError
-from workbench.echo.recording import mean_rate
+from workbench.core.modality import Modality
+from workbench.core.timing import mean_rate
 
 
 def central(length: int, size: int) -> slice:
@@ -43,6 +44,13 @@ class KSpace:
     """What the reader assumed, a sentence each."""
     bart_dimensions: tuple[int, int] | None = None
     """Where a BART file held the rows and the columns, so that a mask can be written to line up with it."""
+
+    @property
+    def modality(self) -> Modality:
+        # Imported here, since the modality is built on this module.
+        from workbench.mri.modality import MRI
+
+        return MRI
 
     @property
     def available(self) -> np.ndarray:

@@ -1,88 +1,120 @@
 """Perception for k-space: from a frame's ky lines to samples, the region's value and its saliency."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
 import numpy as np
 import torch
 
 from workbench.core.device import complex_device
-from workbench.core.errors import InputError
-from workbench.core.policies import Evidence
-from workbench.core.settings import Settings
-from workbench.core.step import Belief, KSpaceStep
-from workbench.mri.fourier import keep, to_spectrum
-from workbench.mri.kspace import KSpace, white_level
-from workbench.mri.region import parse_region
-from workbench.mri.tracker import ALONG_ROWS, CineTracker
+from workbench.core.policies import Choice, Evidence, shares
+from workbench.core.step import Belief, LoopProblem, Problem, Request
+from workbench.mri.fourier import keep, to_images
+from workbench.mri.kspace import white_level
+from workbench.mri.settings import KSpaceSettings
+from workbench.mri.step import KSpaceStep
+from workbench.mri.tracker import CineTracker
 
-_ECHO_ONLY = ("sampler", "prior", "task", "online_prior")
+Result = TypeVar("Result")
+ALONG_READOUT = (-1,)
 _BAND_REACH = 2.0
 """Wider than a Gaussian's 1.645, since a heart moves in bursts."""
 
 
 class KSpacePerception:
-    def __init__(self, scan: KSpace, settings: Settings) -> None:
-        plain = Settings()
-        if given := [name for name in _ECHO_ONLY if getattr(settings, name) != getattr(plain, name)]:
-            raise InputError(f"{given[0]} is a setting for echo; k-space takes a region in place of a task")
+    def __init__(
+        self, shape: tuple[int, int], held: np.ndarray, settings: KSpaceSettings, white: float | None
+    ) -> None:
+        """`held` (frames, *shape) marks the samples that a file has, and is empty for a live scan.
+
+        `white` is the magnitude that pictures show as white; a live scan takes it from its first image.
+        """
         self._device = complex_device(settings.device)
-        self._scan, self._settings, self._cine = scan, settings, scan.cine(settings.slice)
-        self._white = white_level(self._cine)
-        # A power of two keeps squares within single precision, and changes no digit of any estimate.
-        self._unit = 2.0 ** np.frexp(self._white)[1]
-        self._region = torch.from_numpy(parse_region(settings.region, scan.shape)).to(self._device)
-        self._tracker = CineTracker(scan.shape, self._device)
+        self._held, self._white, self._frame = held, white, -1
+        self._region = torch.from_numpy(settings.region_mask(shape)).to(self._device)
+        self._everywhere = self._region if self._region.all() else torch.ones_like(self._region)
+        self._new_tracker = partial(CineTracker, shape, self._device)
+        self._tracker, self._failed = self._new_tracker(), False
         self._generator = torch.Generator().manual_seed(settings.seed)
+        self.magnitudes = np.empty(0)
+        """The last estimate at each pixel of the region, without the samples that the file lacks."""
 
-    def available(self, frame: int) -> np.ndarray:
-        return self._scan.acquired[frame].any(axis=-1)
-
-    def is_full(self, frame: int) -> bool:
-        return frame < self._settings.calibration_frames
+    def _recovering(self, work: Callable[[], Result]) -> Result:
+        """Lines must be chosen even if the filter fails. A new one chooses them, and the frame is lost."""
+        try:
+            return work()
+        except FloatingPointError:
+            self._tracker, self._failed = self._new_tracker(), True
+            return work()
 
     def evidence(self, frame: int, age: np.ndarray) -> Evidence:
-        tracker, region, everywhere = self._tracker, self._region, torch.ones_like(self._region)
-        tracker.advance()
-        variance = tracker.gains(everywhere)
+        def predict() -> list[np.ndarray]:
+            self._tracker.advance()
+            return [self._tracker.gains(region) for region in (self._region, self._everywhere)]
 
-        def exact(candidates: np.ndarray, given: list[int], count: int, for_task: bool) -> list[int]:
-            return tracker.best_lines(region if for_task else everywhere, candidates, given, count)
+        self._frame += 1
+        saliency, variance = self._recovering(predict)
+        return Evidence(frame, saliency, variance, age, np.arange(len(age)), self._most_informative)
 
-        return Evidence(frame, variance if region.all() else tracker.gains(region), variance, age, exact)
-
-    def perceive(
-        self, frame: int, lines: np.ndarray, scores: np.ndarray, settings: Settings
-    ) -> tuple[KSpaceStep, Belief]:
-        tracker, region = self._tracker, self._region
-        truth = torch.from_numpy(self._cine[frame] / np.float32(self._unit)).to(self._device)
-        held = torch.from_numpy(self._scan.acquired[frame].copy()).to(self._device)
-        truth = truth if held.all() else keep(truth, held)
-        chosen = torch.from_numpy(np.flatnonzero(lines)).to(self._device)
-        if len(chosen):
-            tracker.observe(chosen, to_spectrum(truth, ALONG_ROWS)[chosen])
-        image, variance = tracker.image, tracker.variance
-        noise = torch.randn(settings.samples, *truth.shape, dtype=truth.dtype, generator=self._generator)
-        samples = tracker.samples(noise.to(self._device))
-
-        found, reference = (image if held.all() else keep(image, held)).abs()[region], truth.abs()[region]
-        # Errors in neighbouring columns go together, so their deviations add.
-        deviation = tracker.column_deviations(region * image.sgn()).sum() / region.sum()
-        # Unresolved detail adds to a magnitude, most of all in the dark.
-        lift = ((image.abs().square() + variance).sqrt() - image.abs())[region].mean()
-        step = KSpaceStep(
-            settings=settings,
-            lines=lines,
-            scores=scores,
-            estimate=np.array([self._unit * float(found.mean())]),
-            reference=np.array([self._unit * float(reference.mean())]),
-            margin=np.array([self._unit * float(_BAND_REACH * deviation + lift / 2)]),
-            error=float((found - reference).norm() / (reference.norm() + 1e-30)),
+    def _most_informative(
+        self, evidence: Evidence, settings: KSpaceSettings, _rng: np.random.Generator, for_task: bool
+    ) -> Choice:
+        """The covariance is known, so each pick accounts exactly for forced lines and earlier picks."""
+        region, candidates = self._region if for_task else self._everywhere, evidence.numbers
+        lines = self._recovering(
+            lambda: self._tracker.best_lines(region, candidates, list(settings.force), settings.lines)
         )
+        scores = shares(evidence.saliency if for_task else evidence.variance)
+        return Choice(np.searchsorted(candidates, lines).tolist(), scores)
+
+    def sample(self, request: Request, values: np.ndarray) -> torch.Tensor:
+        """From complex `values` (K, kx) to complex images (samples, rows, columns)."""
+        if self._failed:
+            raise FloatingPointError("the filter failed while the lines were chosen")
+        lines = torch.from_numpy(np.flatnonzero(request.lines)).to(self._device)
+        self._tracker.observe(lines, to_images(torch.tensor(values, device=self._device), ALONG_READOUT))
+        shape = (request.settings.samples, *self._region.shape)
+        noise = torch.randn(shape, dtype=torch.complex64, generator=self._generator)
+        return self._tracker.samples(noise.to(self._device))
+
+    def read(self, request: Request, samples: torch.Tensor) -> tuple[KSpaceStep, Belief]:
+        image, variance, region = self._tracker.image, self._tracker.variance, self._region
+        self.magnitudes = self._as_held(image).abs()[region].cpu().numpy()
+        if request.settings.band == "samples":
+            margin = self._as_held(samples).abs()[:, region].mean(dim=1).std(correction=0)
+        else:
+            # Errors in neighbouring columns go together, so their deviations add.
+            deviation = self._tracker.column_deviations(region * image.sgn()).sum() / region.sum()
+            # Unresolved detail adds to a magnitude, most of all in the dark.
+            lift = (image.abs().hypot(variance.sqrt()) - image.abs())[region].mean()
+            margin = _BAND_REACH * deviation + lift / 2
+        if not margin.isfinite():
+            raise FloatingPointError("the band is not finite")
+        estimate = np.array([self.magnitudes.mean(dtype=float)])
+        self._white = white = self._white or white_level(image[None].cpu().numpy())
+
+        def greys(magnitudes: torch.Tensor) -> np.ndarray:
+            return (255 * (magnitudes / white) + 0.5).clamp(max=255).byte().cpu().numpy()
+
         saliency = region * variance
-        return step, Belief(
-            samples=self._greys(samples.abs()),
-            deviation=self._greys(variance.sqrt()),
-            saliency=(saliency / (saliency.max() + 1e-30)).half().cpu().numpy(),
-            exact_mean=self._greys(image.abs()),
+        return KSpaceStep(**vars(request), estimate=estimate, margin=np.array([float(margin)])), Belief(
+            samples=greys(samples.abs()),
+            deviation=greys(variance.sqrt()),
+            saliency=(saliency / saliency.max()).nan_to_num().half().cpu().numpy(),
+            exact_mean=greys(image.abs()),
         )
 
-    def _greys(self, magnitudes: torch.Tensor) -> np.ndarray:
-        return (magnitudes * (255 * self._unit / self._white) + 0.5).clamp(max=255).byte().cpu().numpy()
+    def skip(self, request: Request, problem: Problem) -> tuple[KSpaceStep, Belief]:
+        if problem is LoopProblem.NUMERICAL:
+            self._tracker, self._failed = self._new_tracker(), False
+        rows, columns = self._region.shape
+        return KSpaceStep(**vars(request), problem=problem), Belief.empty(
+            request.settings.samples, (rows, columns)
+        )
+
+    def _as_held(self, images: torch.Tensor) -> torch.Tensor:
+        """Without the samples that the file lacks, as the reference is."""
+        if not len(self._held) or (held := self._held[self._frame]).all():
+            return images
+        return keep(images, torch.tensor(held, device=self._device))

@@ -14,9 +14,8 @@ import torch
 
 from workbench.core.errors import InputError
 from workbench.core.filters import resize
-from workbench.core.measurement import Measurement
+from workbench.core.measurement import Measurement, Posterior
 from workbench.core.stopping import stop_if_wanted
-from workbench.echo.samplers import Posterior
 from workbench.published.denoiser import ZeaUNet
 from workbench.published.frozen import FrozenUNet
 from workbench.published.threads import particle_threads

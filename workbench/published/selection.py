@@ -1,9 +1,7 @@
-"""The paper's action step: GIG's pixel entropy, and K-Greedy with zea's window."""
+"""The paper's action step: GIG's pixel entropy, and zea's window for K-Greedy."""
 
 import numpy as np
 import torch
-
-from workbench.core.selection import best_unchosen
 
 TBIG_WINDOW = 5
 GIG_WINDOW = 7
@@ -25,19 +23,3 @@ def damping_window(points: int) -> np.ndarray:
     if points < 3 or points % 2 == 0:
         raise ValueError(f"the window needs an odd number of points, 3 or more, not {points}")
     return -np.expm1(-0.5 * np.linspace(-2, 2, points) ** 2)
-
-
-def k_greedy(scores: np.ndarray, count: int, points: int = TBIG_WINDOW) -> list[int]:
-    """From scores (lines,) to `count` distinct lines in the order chosen; each damps those around it.
-
-    Ties go to the lowest line. Where the scores run out, zea repeats line 0; this takes unchosen lines.
-    """
-    if count > len(scores):
-        raise ValueError(f"cannot choose {count} of {len(scores)} lines")
-    window, reach = damping_window(points), points // 2
-    padded = np.pad(np.nan_to_num(np.asarray(scores, float)), reach)
-    chosen: list[int] = []
-    for _ in range(count):
-        chosen.append(best_unchosen(padded[reach:-reach], chosen))
-        padded[chosen[-1] : chosen[-1] + points] *= window
-    return chosen

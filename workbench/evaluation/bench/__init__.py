@@ -6,9 +6,9 @@ from tempfile import TemporaryDirectory
 
 import torch
 
+from workbench.api.settings import Settings
 from workbench.core.device import choose_device
 from workbench.core.errors import InputError
-from workbench.core.settings import Settings
 from workbench.evaluation.bench import echo, interfaces, kspace
 from workbench.evaluation.bench.timing import Bench, peak_memory_gb
 from workbench.evaluation.scoring import Row

@@ -11,8 +11,8 @@ import torch
 
 from workbench import Run, export_run, load_run, read, save_run
 from workbench.api.scanning import complete
-from workbench.core.loop import scan
 from workbench.core.model_store import read_model
+from workbench.core.source import scan
 from workbench.evaluation.bench.features import EXPORTS, LOOP, WARM_UP_FRAMES, steady
 from workbench.evaluation.bench.timing import Bench
 from workbench.evaluation.scoring import Row

@@ -6,25 +6,26 @@ from typing import Any
 import numpy as np
 
 from workbench import Recording, Settings
-from workbench.core.settings import POLICIES
-from workbench.echo.caliper_points import format_calipers
+from workbench.core.policies import POLICIES
+from workbench.echo.caliper_points import MID_SECTOR, calipers_in_pixels
 
 LOOP = "loop, a frame"
 WARM_UP_FRAMES = 3
-"""A GPU records its graphs in the last of these."""
+"""Libraries choose their kernels and fill their caches in these."""
 LEARNING_STEPS = 10
 EXPORTS = {"figure": ".png", "report": ".pdf", "movie": ".mp4", "trace": ".csv", "arrays": ".npz"}
 _VARIANT_FRAMES = 20
-_MID_SECTOR = np.array([[105.0, 115.0], [170.0, 110.0]])
 
 
 def variants(recording: Recording, device: str, scale: int) -> dict[str, Settings]:
     """Each other policy, task and sampler, by name."""
-    changes: dict[str, dict[str, Any]] = {f"policy {policy}": {"policy": policy} for policy in POLICIES[1:]}
+    changes: dict[str, dict[str, Any]] = {
+        f"policy {policy}": {"policy": policy} for policy in list(POLICIES)[1:]
+    }
     changes |= {
         "covariance spacing": {"selection": "covariance"},
         "three measures": {"task": "lvid,ivs,lvpw"},
-        "calipers": {"task": "calipers", "calipers": format_calipers(_MID_SECTOR, recording)},
+        "calipers": {"task": "calipers", "calipers": calipers_in_pixels(MID_SECTOR, recording)},
         "calibrated prior": {"calibration_frames": 8},
         "online prior": {"online_prior": True},
         "40 samples": {"samples": 40, "frames": 6},

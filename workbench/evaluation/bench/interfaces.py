@@ -13,7 +13,7 @@ from workbench import Settings, load_run
 from workbench.evaluation.bench.features import EXPORTS, LEARNING_STEPS, LOOP, steady
 from workbench.evaluation.bench.timing import Bench
 from workbench.evaluation.scoring import Row
-from workbench.export.provenance import flags
+from workbench.export.provenance import settings_flags
 
 
 def _python(*arguments: object) -> tuple[str, str]:
@@ -48,7 +48,7 @@ def command(bench: Bench) -> Iterator[Row]:
     for what, suffix in EXPORTS.items():
         yield whole(f"export: {what}", size, "export", out, out / f"export{suffix}", "--what", what)
     for name, settings in bench.variants.items():
-        _python("workbench", "run", bench.file, "--out", out / name, *flags(settings, Settings()))
+        _python("workbench", "run", bench.file, "--out", out / name, *settings_flags(settings))
         yield _saved_frames(bench, name, out / name)
 
     cine, masks = bench.cine_file, out / "masks"
@@ -56,14 +56,14 @@ def command(bench: Bench) -> Iterator[Row]:
     name = f"mask learning, {LEARNING_STEPS} steps"
     yield whole(name, bench.cine_size, "mask", "learn", cine, "--out", masks, *learning, *device)
     yield whole("reconstruction", bench.cine_size, "mask", "compare", cine, "--model", masks, *device)
-    _python("workbench", "run", cine, "--out", out / "cine", *flags(bench.cine_settings, Settings()))
+    _python("workbench", "run", cine, "--out", out / "cine", *settings_flags(bench.cine_settings))
     yield _saved_frames(bench, "k-space loop, a frame", out / "cine")
 
 
 def _watched(bench: Bench, path: Path, settings: Settings, size: str, scan: str) -> Iterator[Row]:
     """napari_plugin.stopwatch opens the real window and reports on itself. `scan` names the frames' row."""
     launched = time.time()
-    output, failure = _python("napari_plugin.stopwatch", "view", path, *flags(settings, Settings()))
+    output, failure = _python("napari_plugin.stopwatch", "view", path, *settings_flags(settings))
     if failure:
         yield bench.row(scan, "", note=failure)
         return

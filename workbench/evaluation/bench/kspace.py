@@ -6,7 +6,7 @@ from itertools import islice
 
 import torch
 
-from workbench.core.loop import scan
+from workbench.core.source import scan
 from workbench.evaluation.bench.features import LEARNING_STEPS, steady
 from workbench.evaluation.bench.timing import Bench
 from workbench.evaluation.plain_variational import plain_forward

@@ -1,0 +1,34 @@
+"""How tbig and gig turn an echo posterior's scores into lines."""
+
+import numpy as np
+
+from workbench.core.policies import CENTRAL_SHARE, Choice, Evidence, comb, random, shares
+from workbench.core.selection import gaussian_window, greedy_covariance, k_greedy
+from workbench.echo.sector import LINES
+from workbench.echo.settings import EchoSettings
+from workbench.published.selection import GIG_WINDOW, TBIG_WINDOW, damping_window
+
+_BEST_SPREAD = {"window": 10.0, "covariance": 50.0}
+"""In lines of the 256-line grid; tuned on simulated clips, for tbig and gig apart, with the same result."""
+_EXPLORATION = 0.1
+"""The share of image variance that is mixed into the saliency, to notice a misplaced caliper."""
+
+
+def most_informative(
+    line_count: int, evidence: Evidence, settings: EchoSettings, rng: np.random.Generator, for_task: bool
+) -> Choice:
+    """The lines with the highest scores, spaced so that they do not repeat each other."""
+    count, paper = settings.lines, settings.selection == "paper"
+    if evidence.frame == 0:
+        share = CENTRAL_SHARE if for_task else 1.0
+        return random(evidence, settings, rng) if paper else comb(evidence, count, share=share)
+    of_image = 1.0 if not for_task else 0.0 if paper else _EXPLORATION
+    scores = (1 - of_image) * shares(evidence.saliency) + of_image * shares(evidence.variance)
+    if paper:
+        return Choice(
+            k_greedy(scores, count, damping_window(TBIG_WINDOW if for_task else GIG_WINDOW)), scores
+        )
+    spread = settings.spread or _BEST_SPREAD[settings.selection] * line_count / LINES
+    if settings.selection == "window":
+        return Choice(k_greedy(scores, count, gaussian_window(spread, len(scores))), scores)
+    return Choice(greedy_covariance(scores, count, spread, evidence.age), scores)

@@ -1,0 +1,11 @@
+"""Why an echo frame can be no measurement."""
+
+from workbench.core.step import Problem
+
+
+class EchoProblem(Problem):
+    NOT_LONG_AXIS = "no parasternal long axis is in view"
+    DOPPLER = "colour Doppler covers the ventricle"
+    LOST = "the track is lost"
+    UNSEEN = "too few lines so far to place the calipers"
+    OFF_TARGET = "no recent line crosses the ventricle"

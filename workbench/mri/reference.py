@@ -1,0 +1,43 @@
+"""An MRI scan as a source, and the full-scan reference that is computed beside the loop."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from workbench.core.source import Answer
+from workbench.core.step import Belief, Step
+from workbench.mri.fourier import to_images, to_spectrum
+from workbench.mri.kspace import KSpace
+from workbench.mri.settings import KSpaceSettings
+from workbench.mri.step import KSpaceStep
+
+
+class KSpaceReplay:
+    def __init__(self, scan: KSpace, settings: KSpaceSettings, estimated: Callable[[], np.ndarray]) -> None:
+        """`estimated` gives the loop's latest magnitudes in the region."""
+        self._scan, self._cine, self._estimated = scan, scan.cine(settings.slice), estimated
+        self._region = settings.region_mask(scan.shape)
+
+    def available(self, frame: int) -> np.ndarray:
+        return self._scan.acquired[frame].any(axis=-1)
+
+    def _spectrum(self, frame: int) -> torch.Tensor:
+        return to_spectrum(torch.tensor(self._cine[frame])) * torch.tensor(self._scan.acquired[frame])
+
+    def acquire(self, frame: int, lines: np.ndarray) -> Answer:
+        times = self._scan.times_s
+        return Answer(self._spectrum(frame).numpy()[lines], np.nan if times is None else float(times[frame]))
+
+    def join(self, frame: int, step: Step, belief: Belief) -> tuple[KSpaceStep, Belief]:
+        assert isinstance(step, KSpaceStep)
+        whole = self._scan.acquired[frame].all()
+        image = self._cine[frame] if whole else to_images(self._spectrum(frame)).numpy()
+        reference = np.abs(image)[self._region].astype(float)
+        step = replace(step, reference=np.array([reference.mean()]))
+        if step.problem:
+            return step, belief
+        # Sums rather than norms, because numpy's own BLAS threads would keep spinning against torch's.
+        missed, power = np.square(self._estimated() - reference).sum(), np.square(reference).sum()
+        return replace(step, error=float(np.sqrt(missed / (power or 1)))), belief
