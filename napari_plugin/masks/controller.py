@@ -142,6 +142,7 @@ class MaskController:
         def show(made: "tuple[MaskView, MaskModel | None] | InputError") -> None:
             if source is not self._source:
                 return
+            self.jobs.failure = made if isinstance(made, InputError) else None
             if isinstance(made, InputError):
                 # Said only where the next view will replace it, since the user is still choosing.
                 self._show_nothing()

@@ -37,7 +37,8 @@ class LossTab(QWidget):
             curve.setData(np.arange(0, len(values), every), smooth[::every])
         # A far worse mask would flatten the others, and the legend takes the top.
         levels = [np.median(values) for values in list(losses.values()) if values]
-        self.plot.setYRange(0, 3 * min(levels, default=1), padding=0)
+        if levels:
+            self.plot.setYRange(0, 3 * min(levels), padding=0)
 
     def show_scores(self, scores: dict[str, dict[str, float]], titles: dict[str, str]) -> None:
         rows = [

@@ -36,9 +36,10 @@ def test_the_tab_follows_the_scan_and_the_grid(viewer, bench, tmp_path, settle, 
 
     type_size("184")
     assert "smaller than the grid of 184 x 184" in status.value
+    assert str(bench.masks.jobs.failure) == status.value
     assert (controls.reading.value, controls.export.enabled, viewer.dims.nsteps[0]) == ("", False, 40)
     controls.learn.native.click()
     settle(bench)
     type_size("16")
     assert (controls.form.values.size, status.value[:15]) == (16, "No trained mask")
-    assert viewer.dims.nsteps[0] == 25
+    assert (viewer.dims.nsteps[0], bench.masks.jobs.failure) == (25, None)
