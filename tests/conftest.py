@@ -69,6 +69,15 @@ def linewise(monkeypatch, capsys):
 
 
 @pytest.fixture
+def full_precision():
+    """cuDNN's default rounding is coarse enough to choose other lines than a CPU within a few frames."""
+    convolutions = torch.backends.cudnn.conv
+    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+    yield
+    convolutions.fp32_precision = before
+
+
+@pytest.fixture
 def no_figures(monkeypatch):
     """Drawing is most of the time that a save takes, so tests that look at no figure leave it out."""
     monkeypatch.setattr("workbench.export.figure.write_figure", lambda *_: None)

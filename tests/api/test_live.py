@@ -110,7 +110,7 @@ def test_another_view_is_known_from_the_lines_alone(view):
 
 
 def test_calipers_start_on_a_full_first_frame(clip):
-    recording = measure(clip.recording.frames[:5], frames=1, **geometry_of(clip.recording)).recording
+    recording = measure(clip.recording.frames[:5], frames=2, **geometry_of(clip.recording)).recording
     settings = {"task": "calipers", "calipers": calipers_in_pixels(clip.landmarks[0], recording)}
     run = feed(recording.frames, clip.recording, **settings)
     assert run.lines.sum(axis=1).tolist() == [256, 5]

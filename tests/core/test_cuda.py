@@ -15,11 +15,7 @@ from workbench.training.landmarks import train_landmarks
 from workbench.training.prior import train_prior
 from workbench.training.recipe import Recipe
 
-
-@pytest.fixture(autouse=True)
-def full_precision(monkeypatch):
-    """cuDNN's default rounding is coarse enough to choose other lines than a CPU within a few frames."""
-    monkeypatch.setattr(torch.backends.cudnn.conv, "fp32_precision", "ieee")
+pytestmark = [pytest.mark.cuda, pytest.mark.usefixtures("full_precision")]
 
 
 def steps_of(clip, variant, **more):

@@ -90,8 +90,7 @@ def test_the_papers_sampler_on_cuda_matches_the_cpu(clip):
     assert np.abs(cuda.beliefs[1].mean - cpu.beliefs[1].mean).mean() < 2
 
 
-def test_a_scan_neither_reads_nor_changes_the_precision_that_its_host_chose(clip, monkeypatch):
-    monkeypatch.setattr(torch.backends.cudnn.conv, "fp32_precision", "ieee")
+def test_a_scan_neither_reads_nor_changes_the_precision_that_its_host_chose(clip, full_precision):
     seen = []
 
     def brightness(images):

@@ -39,7 +39,7 @@ def test_gig_matches_zea(arrays, name):
     case = fields(arrays, name)
     entropy = pixel_entropy(torch.tensor(arrays["particles"]), float(case["entropy_sigma"]))
     assert_allclose(entropy, case["pixel_map"], atol=1e-5)
-    assert_allclose(damping_window(damping_window(len(case["window"]))), case["window"], atol=1e-6)
+    assert_allclose(damping_window(len(case["window"])), case["window"], atol=1e-6)
     assert_chooses(case, by_line(case, entropy), case["order"])
 
 
