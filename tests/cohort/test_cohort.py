@@ -4,12 +4,10 @@ import shutil
 import numpy as np
 import pytest
 from distributed import LocalCluster
-from scipy.stats import ttest_rel
 
 from tests.io.writers import fan_clip, write_metaimage, write_pictures
 from workbench import measure
 from workbench.cohort import study
-from workbench.cohort.statistics import paired_rows
 
 DESIGN = ("--policies=tbig,random", "--budgets=8", "--frames=5")
 
@@ -19,6 +17,7 @@ def folder(clip_file, tmp_path):
     (folder := tmp_path / "clips").mkdir()
     shutil.copy(clip_file, folder / "=Jane.dcm")
     (folder / "Jane broken.dcm").write_bytes(clip_file.read_bytes()[:200])
+    (folder / "Jane.docx").write_text("a letter")
     return folder
 
 
@@ -30,22 +29,24 @@ def test_a_cohort_reports_a_bad_clip_and_resumes(linewise, folder, tmp_path, mon
     command, out = ("cohort", folder, "--out", tmp_path / "out", "--workers=1", *DESIGN), tmp_path / "out"
     status, printed, err = linewise(*command)
     assert (status, "| 1 | =Jane.dcm |" in printed) == (0, True)
-    assert err.startswith(f"Skipped clip 2, {folder / 'Jane broken.dcm'}: ")
+    assert err.startswith(f"Left out {folder / 'Jane.docx'}: ")
+    assert f"\nSkipped clip 2, {folder / 'Jane broken.dcm'}: " in err
     rows = table(out / "results.csv")
     assert [(row["clip"], row["policy"], row["transmits"]) for row in rows] == [
         ("1", policy, "40") for policy in ("tbig", "random")
     ]
-    assert float(rows[0]["mae"]) == pytest.approx(
-        measure(folder / "=Jane.dcm", lines=8, frames=5).trace().mae, abs=1e-4
-    )
+    trace = measure(folder / "=Jane.dcm", lines=8, frames=5).trace()
+    expected = (trace.mae, trace.mae_all, 100 * trace.mae_all / trace.reference[trace.sound].mean())
+    found = [float(rows[0][name]) for name in ("mae", "mae_all", "error_all_percent")]
+    assert found == pytest.approx(expected, abs=1e-4)
     assert {path.stem for path in out.glob("*.png")} == {"traces", "paired", "distributions"}
 
-    seeds = []
+    ran = []
     monkeypatch.setattr(
-        study, "run_trial", lambda clip, arm, run=study.run_trial: seeds.append(arm.seed) or run(clip, arm)
+        study, "run_trial", lambda *job, run=study.run_trial: ran.append(job[1].samples) or run(*job)
     )
-    assert linewise(*command, "--seeds=0,1")[0] == 0
-    assert (seeds, len(table(out / "results.csv"))) == ([1, 1], 4)
+    assert linewise(*command, "--sweep=samples=4,2")[0] == 0
+    assert (ran, [row["samples"] for row in table(out / "results.csv")]) == ([2, 2], ["4", "2", "4", "2"])
 
 
 def test_only_the_key_names_a_clip(linewise, folder, tmp_path):
@@ -106,22 +107,3 @@ def test_a_dask_cluster_and_local_processes_agree(linewise, folder, tmp_path):
     )
     assert len(remote) == 2
     assert remote == pytest.approx(local, abs=2e-3)
-
-
-def test_paired_intervals_are_students_and_leave_out_clips_that_nothing_measures():
-    errors = np.random.default_rng(0).uniform(1, 9, (2, 7, 2))
-    rows = [
-        {
-            "policy": ("tbig", "gig")[policy],
-            "lines": 5,
-            "clip": clip,
-            "reliable": clip < 6,
-            "error_percent": error,
-            "constant_percent": 20,
-        }
-        for (policy, clip, _), error in np.ndenumerate(errors)
-    ]
-    against_gig, against_constant = paired_rows(rows)
-    expected = ttest_rel(*errors[:, :6].mean(axis=2)).confidence_interval()
-    assert (against_gig["difference_low"], against_gig["difference_high"]) == pytest.approx(tuple(expected))
-    assert (against_constant["against"], against_constant["wins"]) == ("best constant", 6)

@@ -1,80 +1,100 @@
 """Running a cohort into a folder, a trial at a time, so that it can stop and resume."""
 
-import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from contextlib import nullcontext
 from copy import copy
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from workbench.api.settings import Settings
-from workbench.cohort.statistics import paired_rows, summary_rows
-from workbench.cohort.trials import Trial, run_trial
+from workbench.api.scanning import watched
+from workbench.cohort import origins
+from workbench.cohort.design import USUAL, Arm
+from workbench.cohort.key import Key
+from workbench.cohort.patients import patient_numbers
+from workbench.cohort.statistics import Comparison, TableRow
+from workbench.cohort.stored import CohortFolder, Study
+from workbench.cohort.trials import MethodChanged, Trial, run_trial
+from workbench.core.digests import digest_of
 from workbench.core.errors import InputError
-from workbench.core.run_table import exported_settings
-from workbench.echo.tasks import model_hashes
-from workbench.export.files import new_file, require_folder, staged, write_csv, write_json
-from workbench.export.saved_run import stored_index
+from workbench.core.user_code import imported
+from workbench.echo.modality import ECHO
+from workbench.echo.recording import Recording
+from workbench.export.files import staged, write_csv, write_json
+from workbench.export.summary import exported_settings
 from workbench.io.datasets import Entry
-from workbench.io.formats import pictures_in
 
-FORMAT_VERSION = 2
-_TRIAL_VERSION = 1
-_INDEX = "cohort.json"
-_KEY_HEADINGS = ("clip", "file")
-_REPORTS = (
-    "results.csv",
-    "summary.csv",
-    "paired.csv",
-    "failures.csv",
-    "traces.png",
-    "paired.png",
-    "distributions.png",
-)
+_NAME_LENGTH = 24
+_QUEUED_PER_SLOT = 2
+"""Trials in hand, so that no worker idles while a clip is read and few clips are in memory."""
 
 
-class Task(NamedTuple):
+class Job(NamedTuple):
+    """A trial that is to be run or found."""
+
     clip: int
-    entry: Entry
-    settings: Settings
+    arm: Arm
+    method: str
     file: Path
+
+
+class Report(NamedTuple):
+    trials: int
+    summary: list[TableRow]
+    paired: list[TableRow]
+    unmeasurable: list[int]
+    """The clips that have results but do not count, since their full scan is no measurement."""
+    earlier: Path | None
+    """Where the tables that were there have been kept."""
 
 
 class Cohort:
     """The folder holds no file's name, which may be a patient's: clips are numbered from 1 instead."""
 
-    def __init__(self, entries: Sequence[Entry], arms: Sequence[Settings], folder: Path) -> None:
-        """Each clip is scanned with each of the `arms`."""
-        require_folder(folder)
-        if not (folder / _INDEX).exists() and (
-            taken := [name for name in _REPORTS if (folder / name).exists()]
-        ):
-            raise InputError(f"{folder}: already holds {taken[0]}, which is not part of a cohort")
-        if (folder / _INDEX).exists():
-            with stored_index(folder, _INDEX, "cohort", FORMAT_VERSION):
-                pass
-        self._folder, self._arms, self._models = folder, arms, model_hashes(arms[0])
-        self.clips = dict(enumerate(entries, start=1))
-        self.tasks = [
-            Task(clip, entry, arm, self._file(entry, arm))
+    def __init__(
+        self,
+        entries: Sequence[Entry],
+        arms: Sequence[Arm],
+        folder: Path,
+        patients: Mapping[str, str],
+        key: Key | None = None,
+        overwrite: bool = False,
+    ) -> None:
+        """Each clip is scanned with each of the `arms`. Raises unless that would lose nothing in `folder`."""
+        self._folder, self._arms, self._key, self._overwrite = CohortFolder(folder), arms, key, overwrite
+        for name in {name for arm in arms for name in origins.users_code(arm.settings)}:
+            imported(name)
+        known = [(arm, origins.method(arm.settings), origins.arm_origin(arm)) for arm in arms]
+        contents = [origins.clip_content(entry) for entry in watched(entries, "Checking", len(entries))]
+        earlier = self._folder.earlier
+        lost = earlier.lost_by(contents, [exported_settings(arm.settings) for arm in arms])
+        if lost and not overwrite:
+            raise InputError(f"{folder}: holds a cohort with {lost}; choose another name, or use `overwrite`")
+        numbers = earlier.numbers_for(
+            contents, [key.number_of(entry.name) if key else None for entry in entries]
+        )
+        self.clips = dict(sorted(zip(numbers, entries, strict=True)))
+        self.names = {clip: entry.name for clip, entry in self.clips.items()}
+        if key:
+            key.admit(self.names)
+        self._contents = dict(zip(numbers, contents, strict=True))
+        self._patients = patient_numbers(self.clips, self._contents, patients)
+        self.jobs = [
+            Job(clip, arm, method, self._file(origins.clip_origin(entry, self._contents[clip]), origin))
             for clip, entry in self.clips.items()
-            for arm in arms
+            for arm, method, origin in known
         ]
         self.failures: dict[int, InputError] = {}
         """Why a clip, or one of its trials, has no result."""
 
-    def _file(self, entry: Entry, settings: Settings) -> Path:
-        """Named for all that decides the result, so that a changed clip, setting or model is run again."""
-        files = [file.stat() for file in (pictures_in(entry.path) if entry.path.is_dir() else [entry.path])]
-        size, changed = sum(file.st_size for file in files), max(file.st_mtime_ns for file in files)
-        deciding = [entry.name, size, changed, entry.cm_per_pixel, self._models]
-        identity = json.dumps([_TRIAL_VERSION, *deciding, settings.as_dict() | {"device": None}])
-        return self._folder / "trials" / f"{hashlib.sha256(identity.encode()).hexdigest()[:24]}.json"
+    def _file(self, *origin: str) -> Path:
+        return self._folder.trial_file(digest_of(origin)[:_NAME_LENGTH])
 
     def run(self, executor: Executor, slots: int) -> Iterator[None]:
         """Run the trials that the folder lacks, yielding once for each trial of the cohort."""
-        running: dict[Future, Task] = {}
+        running: dict[Future, Job] = {}
 
         def collect(keep: int) -> Iterator[None]:
             while len(running) > keep:
@@ -82,78 +102,94 @@ class Cohort:
                     self._store(running.pop(future), future)
                     yield
 
-        for clip, entry in self.clips.items():
-            own = self.tasks[(clip - 1) * len(self._arms) : clip * len(self._arms)]
-            due = [task for task in own if not task.file.exists()]
-            try:
-                recording = entry.read(self._arms[0].frames) if due else None
-            except InputError as error:
-                # A copy, since the error's traceback would keep the clip's frames in memory.
-                self.failures[clip], due = copy(error), []
-            yield from [None] * (len(own) - len(due))
-            for task in due:
-                assert recording is not None
-                running[executor.submit(run_trial, recording, task.settings)] = task
-                yield from collect(2 * slots)
+        def reading(job: Job) -> tuple[int, int]:
+            return job.clip, job.arm.settings.frames or 0
+
+        due = [job for job in self.jobs if not job.file.exists()]
+        yield from [None] * (len(self.jobs) - len(due))
+        for (clip, frames), jobs in groupby(sorted(due, key=reading), reading):
+            recording = self._read(clip, frames or None)
+            for job in jobs:
+                if recording is None:
+                    yield
+                else:
+                    running[executor.submit(run_trial, recording, job.arm.settings, job.method)] = job
+                    yield from collect(_QUEUED_PER_SLOT * slots)
         yield from collect(0)
 
-    def _store(self, task: Task, future: Future) -> None:
-        if isinstance(error := future.exception(), BrokenExecutor):
-            raise InputError(
-                f"a worker died on {task.entry.name}, perhaps out of memory; try fewer --workers"
-            )
+    def _read(self, clip: int, frames: int | None) -> Recording | None:
+        entry = self.clips[clip]
+        try:
+            recording = entry.read(frames)
+            if origins.clip_content(entry) != self._contents[clip]:
+                raise InputError("changed while the cohort ran").at(entry.path)
+        except InputError as error:
+            # A copy, since the error's traceback would keep the clip's frames in memory.
+            self.failures[clip] = copy(error)
+            return None
+        return recording
+
+    def _store(self, job: Job, future: Future) -> None:
+        entry, error = self.clips[job.clip], future.exception()
+        if isinstance(error, BrokenExecutor):
+            raise InputError(f"a worker died on {entry.name}, perhaps out of memory; try fewer `workers`")
+        if isinstance(error, MethodChanged):
+            raise InputError(str(error))
         if error:
             cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-            self.failures[task.clip] = InputError(cause).at(task.entry.path)
+            for name in origins.users_code(job.arm.settings):
+                cause = cause.replace(name, Path(name).name)
+            self.failures[job.clip] = InputError(cause).at(entry.path)
             return
-        with new_file(task.file, overwrite=True) as partial:
-            write_json(partial, future.result())
+        with staged(job.file.parent, [job.file.name], "a trial") as staging:
+            write_json(staging / job.file.name, future.result())
 
-    def trials(self) -> list[Trial]:
-        """Those that are finished, each with its place in the design at the head of its row."""
-        trials = []
-        for clip, _, settings, file in (task for task in self.tasks if task.file.exists()):
-            try:
-                trial = json.loads(file.read_bytes())
-            except ValueError as error:
-                raise InputError(f"{file}: is damaged; delete it, and its trial will run again") from error
-            design = {
-                "clip": clip,
-                "policy": exported_settings(settings)["policy"],
-                "lines": settings.lines,
-                "seed": settings.seed,
-            }
-            trials.append(trial | {"row": design | trial["row"]})
-        return trials
+    @property
+    def finished(self) -> list[Job]:
+        return [job for job in self.jobs if job.file.exists()]
 
-    def write_key(self, path: Path) -> None:
-        """Which file each number stands for. Only an earlier key is replaced."""
-        if path.resolve().is_relative_to(self._folder.resolve()):
-            raise InputError(f"{path}: the key names the files, so keep it outside {self._folder}")
-        if path.is_file() and not path.read_bytes().startswith(",".join(_KEY_HEADINGS).encode()):
-            raise InputError(f"{path}: already exists, and is no cohort's key")
-        with new_file(path, overwrite=True) as partial:
-            write_csv(partial, [_KEY_HEADINGS, *((clip, entry.name) for clip, entry in self.clips.items())])
+    def _trial(self, job: Job) -> Trial:
+        """With its place in the design at the head of its row."""
+        try:
+            trial = json.loads(job.file.read_bytes())
+        except ValueError as error:
+            raise InputError(f"{job.file}: is damaged; delete it, and its trial will run again") from error
+        place = {"clip": job.clip, "patient": self._patients[job.clip], **job.arm.place}
+        return trial | {"row": place | trial["row"]}
 
-    def report(self) -> tuple[list[dict], list[dict]]:
-        """Write the tables and figures of the finished trials. Returns the summary and the paired table."""
+    def report(self) -> Report:
+        """Write the tables and figures of the finished trials."""
         from workbench.cohort.figures import write_figures
 
-        trials = self.trials()
+        jobs = self.finished
+        trials, first = list(map(self._trial, jobs)), self._arms[0]
         rows = [trial["row"] for trial in trials]
-        failures = [{"clip": clip, "cause": error.cause} for clip, error in sorted(self.failures.items())]
+        places = [arm.place for arm in self._arms]
+        in_design_order = sorted(
+            rows, key=lambda row: places.index({name: row[name] for name in first.place})
+        )
+        comparison = Comparison(in_design_order, [name for name in first.place if name not in USUAL])
         tables = {
             "results": rows,
-            "summary": summary_rows(rows),
-            "paired": paired_rows(rows),
-            "failures": failures,
+            "summary": comparison.summary(),
+            "paired": comparison.paired(),
+            "failures": [{"clip": clip, "cause": why.cause} for clip, why in sorted(self.failures.items())],
         }
-        about = {"settings": exported_settings(self._arms[0]), "models": self._models}
-        with staged(self._folder, (*_REPORTS, _INDEX), "the cohort") as staging:
+        done = {id(job.arm) for job in jobs}
+        study = Study(
+            [exported_settings(arm.settings) for arm in self._arms if id(arm) in done],
+            list(self._contents.items()),
+            sorted({job.clip for job in jobs}),
+            [job.file.stem for job in jobs],
+        )
+        about = {"settings": exported_settings(first.settings), "models": ECHO.model_hashes(first.settings)}
+        key = self._key.written() if self._key else nullcontext()
+        with key, self._folder.replaced(study, about) as staging:
             for name, table in tables.items():
                 if table:
                     write_csv(staging / f"{name}.csv", [table[0], *(row.values() for row in table)])
-            if tables["summary"]:
-                write_figures(trials, staging, json.dumps(about))
-            write_json(staging / _INDEX, {"format_version": FORMAT_VERSION, **about})
-        return tables["summary"], tables["paired"]
+            if comparison.methods:
+                write_figures(trials, comparison, staging, json.dumps(about))
+            earlier = None if self._overwrite else self._folder.keep_earlier(study.trials or ())
+        unmeasurable = [clip for clip in study.measured if clip not in comparison.clips]
+        return Report(len(jobs), tables["summary"], tables["paired"], unmeasurable, earlier)

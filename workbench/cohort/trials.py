@@ -1,22 +1,17 @@
-"""One trial of a cohort, and the places where trials can run."""
+"""One trial of a cohort: a clip scanned with one arm's settings."""
 
-import os
-from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
-from multiprocessing import get_context
-from signal import SIG_IGN, SIGINT, signal
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 
-from workbench.api.settings import Settings
-from workbench.core.device import choose_device
-from workbench.core.errors import InputError
+from workbench.cohort import origins
 from workbench.core.run import Run
 from workbench.core.source import scan
+from workbench.core.stopping import stop_if_wanted
+from workbench.core.trace import Trace
 from workbench.echo.recording import Recording
+from workbench.echo.settings import EchoSettings
 from workbench.export.summary import summarise
 
 Trial = dict[str, Any]
@@ -33,53 +28,46 @@ _FROM_SUMMARY = (
     "heart_rate_bpm",
     "seconds_per_frame",
 )
-_CONNECT_S = 10
 
 
-def run_trial(recording: Recording, settings: Settings) -> Trial:
-    run: Run = Run(recording, settings, [step for step, _ in scan(recording, settings)])
+class MethodChanged(Exception):
+    """A result would be stored under the digest of code that did not make it."""
+
+
+def _require(method: str, settings: EchoSettings) -> None:
+    if origins.method(settings) != method:
+        raise MethodChanged(
+            "the code or a model changed while the cohort ran, or a worker has another version"
+        )
+
+
+def _percent(error: float | None, reference: np.ndarray) -> float | None:
+    return None if error is None or not reference.any() else 100 * error / float(np.abs(reference).mean())
+
+
+def run_trial(recording: Recording, settings: EchoSettings, method: str) -> Trial:
+    """`method` is the digest that the cohort's own process has for the code and the models."""
+    _require(method, settings)
+    run: Run = Run(recording, settings)
+    # The images are not kept, so a trial needs no disk.
+    for step, _ in scan(recording, settings):
+        run.steps.append(step)
+        stop_if_wanted()
+    _require(method, settings)
     summary, trace = summarise(run), run.trace()
-    size = float(np.abs(trace.reference[trace.scored]).mean()) if trace.scored.any() else None
-    row = {key: summary[key] for key in _FROM_SUMMARY}
-    row |= {
-        f"{name}_percent": size and 100 * row[key] / size
-        for name, key in (("error", "mae"), ("constant", "constant_mae"))
-    }
-    curves = {name: trace.trusted(getattr(trace, name)) for name in ("estimate", "low", "high", "reference")}
-    return {
-        "row": row,
-        "trace": {name: np.ma.masked_invalid(curve).tolist() for name, curve in curves.items()},
-    }
-
-
-def _start_worker() -> None:
-    torch.set_num_threads(1)
-    # Ctrl-C reaches every process, and the parent alone acts on it.
-    signal(SIGINT, SIG_IGN)
-
-
-@contextmanager
-def executor_for(scheduler: str | None, workers: int | None, device: str) -> Iterator[tuple[Executor, int]]:
-    """Where trials run, and how many can at once. On a CPU, a process a core beats threads in one process."""
-    if scheduler:
-        from distributed import Client
-
-        try:
-            client = Client(scheduler, timeout=_CONNECT_S, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise InputError(f"{scheduler}: no Dask scheduler answers there") from error
-        with client:
-            yield client.get_executor(pure=False), max(1, sum(client.nthreads().values()))
-        return
-    workers = workers or (
-        min(torch.get_num_threads(), os.cpu_count() or 1) if choose_device(device).type == "cpu" else 1
+    scored, sound = trace.reference[trace.scored], trace.reference[trace.sound]
+    full_scan = Trace.of(
+        [replace(step, estimate=step.reference, problem=step.reference_problem) for step in run.steps]
     )
-    pool = (
-        ProcessPoolExecutor(workers, get_context("spawn"), _start_worker)
-        if workers > 1
-        else ThreadPoolExecutor(1)
-    )
-    try:
-        yield pool, workers
-    finally:
-        pool.shutdown(cancel_futures=True)
+    row = {key: summary[key] for key in _FROM_SUMMARY} | {
+        "error_percent": _percent(trace.mae, scored),
+        "constant_percent": _percent(trace.constant_mae, scored),
+        "measurable": full_scan.mostly_reliable,
+        "mae_all": trace.mae_all,
+        "error_all_percent": _percent(trace.mae_all, sound),
+        "constant_all_percent": _percent(trace.constant_mae_all, sound),
+    }
+    curves = [*map(trace.trusted, (trace.estimate, trace.low, trace.high)), trace.reference]
+    names = ("estimate", "low", "high", "reference")
+    listed = (np.ma.masked_invalid(curve).tolist() for curve in curves)
+    return {"row": row, "trace": dict(zip(names, listed, strict=True))}
