@@ -15,7 +15,7 @@ from workbench.training.landmarks import train_landmarks
 from workbench.training.prior import train_prior
 from workbench.training.recipe import Recipe
 
-pytestmark = [pytest.mark.cuda, pytest.mark.usefixtures("full_precision")]
+pytestmark = pytest.mark.usefixtures("full_precision")
 
 
 def steps_of(clip, variant, **more):

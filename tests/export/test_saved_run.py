@@ -68,7 +68,7 @@ def test_the_trace_file_agrees_with_the_summary_and_hides_lost_frames(saved, tmp
 @pytest.mark.usefixtures("no_figures")
 def test_nothing_is_replaced_unasked(run, tmp_path):
     (tmp_path / "trace.csv").write_text("mine")
-    with pytest.raises(InputError, match="not part of a saved run"):
+    with pytest.raises(InputError, match="not part of a run"):
         save_run(run, tmp_path, overwrite=True)
     (tmp_path / "trace.csv").rename(tmp_path / "notes.csv")
     save_run(run, tmp_path)

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 from workbench.api.settings import Settings
 from workbench.core.errors import InputError
 from workbench.core.policies import check_lines
+from workbench.core.run_table import exported_settings
 from workbench.echo.modality import ECHO
 from workbench.echo.sector import LINES
 from workbench.echo.settings import EchoSettings
-from workbench.export.summary import exported_settings
 
 USUAL = {"policy": ("tbig", "gig", "central", "random"), "lines": (1, 3, 5), "seed": (0,)}
 """The values of the settings that every cohort varies, where none is given."""

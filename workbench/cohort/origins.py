@@ -6,11 +6,11 @@ from importlib.metadata import PackageNotFoundError, packages_distributions, ver
 from workbench.cohort.design import Arm
 from workbench.core.dependencies import Dependencies
 from workbench.core.digests import digest_of, own_code
+from workbench.core.run_table import exported_settings
 from workbench.core.text_forms import is_import_path
 from workbench.core.user_code import dependencies
 from workbench.echo.modality import ECHO
 from workbench.echo.settings import EchoSettings
-from workbench.export.summary import exported_settings
 from workbench.io.datasets import Entry
 
 _LIBRARIES = ("av", "numpy", "pillow", "pydicom", "scikit-image", "scipy", "torch")

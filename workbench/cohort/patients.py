@@ -52,7 +52,7 @@ def _dicom_marks(entry: Entry) -> list[Hashable]:
 def patient_numbers(
     clips: Mapping[int, Entry], contents: Mapping[int, str], given: Mapping[str, str]
 ) -> dict[int, int]:
-    """Each clip's patient, counted from 1. The user's word stands above a header's, and above being a copy."""
+    """Each clip's patient, counted from 1. The user's table overrules headers and equal content."""
     patients = DisjointSet(clips)
     first_with: dict[Hashable, int] = {}
     for clip, entry in sorted(clips.items(), key=lambda item: item[1].name not in given):

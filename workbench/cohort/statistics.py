@@ -100,7 +100,7 @@ class Comparison:
     def paired(self) -> list[TableRow]:
         against = ("against", *(f"against_{column}" for column in self._columns[1:]))
         table = []
-        for method, rival in ((method, rival) for method in self.methods for rival in self.rivals(method)):
+        for method, rival in ((ours, other) for ours in self.methods for other in self.rivals(ours)):
             errors, clips = self.pairs(method, rival)
             if clips:
                 differences = errors[:, 0] - errors[:, 1]

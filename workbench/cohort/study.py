@@ -19,11 +19,11 @@ from workbench.cohort.stored import CohortFolder, Study
 from workbench.cohort.trials import MethodChanged, Trial, run_trial
 from workbench.core.digests import digest_of
 from workbench.core.errors import InputError
+from workbench.core.run_table import exported_settings
 from workbench.core.user_code import imported
 from workbench.echo.modality import ECHO
 from workbench.echo.recording import Recording
 from workbench.export.files import staged, write_csv, write_json
-from workbench.export.summary import exported_settings
 from workbench.io.datasets import Entry
 
 _NAME_LENGTH = 24

@@ -139,10 +139,6 @@ def finish_killed_saves(folder: Path) -> None:
             scratch.remove()
 
 
-def require_folder(folder: Path) -> None:
-    check_destination(folder, (), "anything")
-
-
 def _cell(value: Any) -> Any:
     if isinstance(value, float | np.floating):
         return "" if np.isnan(value) else f"{value:.5f}" if abs(float(value)) >= 0.1 else f"{value:.5g}"
