@@ -5,7 +5,6 @@ Never write one again: a new format gets a new archive.
 
 import csv
 import json
-import os
 import shutil
 from dataclasses import asdict
 from pathlib import Path
@@ -16,7 +15,6 @@ import torch
 from safetensors.torch import load_file
 
 from workbench import Settings, describe, load_run, save_run, summarise
-from workbench.cohort import study
 from workbench.core.model_store import read_model
 from workbench.echo.networks.landmark_net import LandmarkNet
 from workbench.echo.networks.line_memory import LineMemory
@@ -104,22 +102,22 @@ def test_masks_of_format_1_open_whole_and_their_training_resumes(unpack, linewis
     np.testing.assert_array_equal(np.load("masks/mask.npy"), arrays["learned"][..., 0])
 
 
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.usefixtures("no_figures")
-def test_a_cohort_of_format_1_resumes_with_every_trial(unpack, linewise, monkeypatch):
-    unpack("cohort_format_1")
-    for clip in Path("clips").iterdir():
-        os.utime(clip, (0, 0))
-    # Trials belong to the models that ran them, whichever are shipped today.
-    models = read_json("study/cohort.json")["models"]
-    monkeypatch.setattr(study, "model_hashes", lambda _: models)
-    monkeypatch.setattr(study, "run_trial", None)
-    before = {name: table(f"study/{name}.csv") for name in ("results", "summary", "paired", "failures")}
+def test_an_earlier_cohort_is_kept_whole_when_its_command_runs_again(unpack, linewise, version):
+    """Its trials do not say what code made them, so they are run again beside it."""
+    unpack("cohort_format_1")  # It has the clips of both.
+    shutil.rmtree("study")
+    unpack(f"cohort_format_{version}")
+    before = {path.relative_to("study"): path.read_bytes() for path in Path("study").rglob("*.*")}
     design = ("--policies=tbig,random", "--budgets=16", "--workers=1")
     assert linewise("cohort", "clips", "--out=study", "--key=key.csv", *design)[0] == 0
-    files = {row["clip"]: row["file"] for row in table("key.csv")}
-    for name, rows in before.items():
-        for old, new in zip(rows, table(f"study/{name}.csv"), strict=True):
-            assert old.items() <= (new | {"clip": files.get(new.get("clip"))}).items()
+    for name, content in before.items():
+        assert Path("study" if name.parts[0] == "trials" else "study/earlier/1", name).read_bytes() == content
+    old, new = (table(f"{folder}/results.csv") for folder in ("study/earlier/1", "study"))
+    assert [(row["policy"], row["transmits"]) for row in new] == [
+        (row["policy"], row["transmits"]) for row in old
+    ]
 
 
 RAMP = torch.linspace(0, 1, 256 * 256).reshape(1, 256, 256)

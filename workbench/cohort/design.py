@@ -57,7 +57,10 @@ def arms_of(given: Mapping[str, Any], sweeps: Sequence[tuple[str, Sequence[Any]]
     labels = {name: _Labels() for name in axes}
     arms: list[Arm] = []
     for values in product(*axes.values()):
-        settings = ECHO.accept(Settings.of(**{**given, **dict(zip(axes, values, strict=True))}))
+        settings = EchoSettings.accept(
+            Settings.of(**{**given, **dict(zip(axes, values, strict=True))}), ECHO.title
+        )
+        settings.refuse_unused()
         check_lines(settings, LINES)
         full, shown = settings.as_text(), exported_settings(settings)
         place = {_COLUMNS.get(name, name): labels[name].of(full[name], shown[name]) for name in axes}

@@ -103,10 +103,17 @@ def _obstacle(path: Path) -> str | None:
                 format_of(path)
             if is_dicom(path):
                 with suppress(InputError):
-                    return None if "Rows" in read_header(path) else "is DICOM with no image, such as a report"
+                    return "is DICOM with no image, such as a report" if _holds_no_image(path) else None
             return "is a single picture, not a clip" if _format_or_none(path) == "picture" else None
     except InputError as error:
         return error.cause
+
+
+def _holds_no_image(path: Path) -> bool:
+    """An image that was cut off before its size is a damaged clip, and its class says so."""
+    header = read_header(path)
+    kind = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")
+    return "Rows" not in header and bool(kind) and "Image" not in kind.name
 
 
 def _passed_over(path: Path) -> str:
