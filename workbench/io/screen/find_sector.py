@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage, optimize
 
 from workbench.echo.sector import Sector
-from workbench.io.screen.footprint import SIDE, Footprint, NoSector
+from workbench.io.screen.footprint import SIDE, STROKE, Footprint, NoSector
 from workbench.io.screen.outline import TOLERANCE, FanFit, Outline, trace_outline
 from workbench.io.screen.rectangle import find_rectangle
 from workbench.io.screen.speckle import find_grain
@@ -14,6 +14,12 @@ SIDE_ANGLES = np.radians(np.arange(-20, 70, 0.5))
 OPENINGS = np.radians([15, 124])
 LARGEST_TILT = np.radians(25)
 SHORTEST_FACE = SIDE / 8
+FADED = 0.25
+"""Where echoes reach less than this share of the far arc, it marks where they fade, not the scan's edge."""
+FAINTEST_ECHO = 0.01
+"""Of the brightest tissue: two or three grey levels."""
+MARKER = 0.6
+"""Of the brightest tissue: the least for an arrow or a tick, which a faded far field does not reach."""
 
 
 def find_sector(
@@ -50,7 +56,7 @@ def find_sector(
     return Sector(
         apex=(row, column),
         angles=(float(-fan[2]), float(fan[3])),
-        radii=(float(near * height), float(fan[4] * height)),
+        radii=(float(near * height), float(_far_radius(footprint, fan) * height)),
         aspect=footprint.aspect,
     )
 
@@ -216,3 +222,18 @@ def _near_radius(outline: Outline, fan: FanFit) -> float:
     if nearest > 0.2 * fan[4] and support > 0.7 * nearest * (fan[2] + fan[3]):
         return float(nearest)
     return max(-0.5 - fan[0], 0.0)
+
+
+def _far_radius(footprint: Footprint, fan: FanFit) -> float:
+    """A dark far field is still scanned, so an arc without an edge moves out past the faintest echoes."""
+    down, across = np.indices(footprint.echoes.shape) - fan[:2, None, None]
+    angles, beyond = np.arctan2(across, down), np.hypot(down, across) - fan[4]
+    is_between = (angles > -fan[2]) & (angles < fan[3])
+    last_ring = footprint.echoes[is_between & (beyond <= 0) & (beyond > -len(STROKE))]
+    if last_ring.sum() >= FADED * last_ring.size:
+        return fan[4]
+    is_lit = ndimage.binary_opening(ndimage.uniform_filter(footprint.brightness, 3) > FAINTEST_ECHO, STROKE)
+    is_lit &= ndimage.maximum_filter(footprint.brightness, len(STROKE)) < MARKER
+    rings = np.bincount(beyond[is_lit & is_between & (beyond > 0)].astype(int), minlength=1)
+    # What lies past an empty ring is something else on the screen.
+    return fan[4] + int(np.argmin(np.append(rings, 0)))
