@@ -108,12 +108,12 @@ class Survey:
         frames = np.stack([frame, *map(self.window.cut, images)])
         self.cards = CardDetector(frames[:, 0])
         # A long title card would leave too few frames of the scan, so the rest is surveyed afresh.
-        if self.cards.opening and clip.count > self._most:
-            start = indices[self.cards.opening]
-            later = [start + index for index in spread(clip.count - start, self._most)]
+        if self.cards.span != [0, len(frames) - 1] and clip.count > self._most:
+            start, end = (indices[index] for index in self.cards.span)
+            later = [start + index for index in spread(end + 1 - start, self._most)]
             frames = np.stack([self.window.cut(image) for image in clip.frames(later)])
             self.cards = CardDetector(frames[:, 0])
-        self.frames = frames[[not self.cards.is_card(frame[0]) for frame in frames]]
+        self.frames = frames[self.cards.is_clean]
         """uint8 (frames, 3, rows, columns) of the window, without title cards."""
         self.footprint = find_footprint(self.frames[:, 0], layout.aspect)
 
