@@ -46,9 +46,10 @@ def to_recording(
         if survey.cards.is_card(frame[0]):
             blanked += 1
         else:
-            frames[decoded] = cleaner.to_polar(frame)
+            frames[decoded] = cleaner.to_polar(decoded, frame)
         decoded += 1
 
+    cleaner.erase_text(frames[:decoded])
     notes += cleaner.notes
     if blanked:
         notes += (

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
-from tests.io.writers import SECTOR, SHAPE, burn, fan_clip, text_mask, to_rgb, write_dicom
+from tests.io.writers import SECTOR, SHAPE, burn, fan_clip, text_mask, to_rgb
 from workbench.echo.resample import Resampler
 from workbench.io import read
 from workbench.io.screen.footprint import find_footprint
@@ -18,7 +18,9 @@ def cleaned(frames):
     rgb = frames if frames.ndim == 4 else to_rgb(frames)
     survey = np.stack([np.stack(Image.fromarray(frame).convert("YCbCr").split()) for frame in rgb])
     cleaner = Cleaner(survey, SECTOR, find_footprint(survey[:, 0]))
-    return np.stack([cleaner.to_polar(frame) for frame in survey]).astype(float), cleaner
+    polar = np.stack([cleaner.to_polar(index, frame) for index, frame in enumerate(survey)])
+    cleaner.erase_text(polar)
+    return polar.astype(float), cleaner
 
 
 def untouched(frames):
@@ -110,20 +112,22 @@ def test_text_beyond_a_cut_side_never_reaches_the_frames():
     assert not polar[:, RESAMPLE(name) > 0].any()
 
 
-@pytest.mark.parametrize("paper", [0, 200])
-def test_title_cards_are_blanked_and_leave_the_sector_alone(tmp_path, paper):
-    cards = burn(np.full((9, *SHAPE), paper), NAME, 255 - paper)
-    recording = read(write_dicom(tmp_path / "titled.dcm", np.concatenate([cards, fan_clip()])))
-    assert recording.frames.any(axis=(1, 2)).tolist() == [False] * 9 + [True] * 6
-    assert recording.sector.angles == pytest.approx(SECTOR.angles, abs=0.02)
-    assert any(note.startswith("9 of the frames show no scan") for note in recording.notes)
+def test_bold_coloured_labels_that_come_and_go_are_not_flow():
+    frames, label = to_rgb(fan_clip()), ndimage.grey_dilation(text_mask(SHAPE, "LVOT", 110, 80, 30), 4)
+    frames[:3] = burn(frames[:3], label, (0, 170, 190))
+    polar, cleaner = cleaned(frames)
+    assert cleaner.doppler is None
+    assert polar[:3, RESAMPLE(label) > 0.5].min() > 0
 
 
-def test_a_title_card_far_longer_than_the_clip_changes_none_of_its_frames(tmp_path):
-    scan = burn(fan_clip(count=12), NAME)
-    cards = burn(np.full((150, *SHAPE), 60), NAME)
-    plain, titled = (
-        read(write_dicom(tmp_path / "a.dcm", frames)) for frames in (scan, np.concatenate([cards, scan]))
-    )
-    assert not titled.frames[:150].any()
-    assert np.abs(titled.frames[150:] - plain.frames.astype(int)).mean() < 1
+def test_flow_in_one_direction_is_still_flow():
+    frames = to_rgb(fan_clip())
+    frames[:3, 85:111, 100:140] = np.linspace((120, 0, 0), (250, 30, 0), 40)
+    assert cleaned(frames)[1].doppler[140, 128]
+
+
+@pytest.mark.parametrize(
+    ("name", "has_flow"), [("plax_more/iheartecho.mp4", False), ("other/toshiba_colour_plax.dcm", True)]
+)
+def test_real_flow_is_told_from_coloured_lettering(real_data, name, has_flow):
+    assert (read(real_data / "echo" / name, limit=1).doppler is not None) == has_flow

@@ -9,12 +9,15 @@ from scipy import ndimage
 from workbench.core.errors import InputError
 from workbench.echo.resample import Resampler, sector_mask
 from workbench.echo.sector import Sector
+from workbench.io.screen import detector
+from workbench.io.screen.flow import find_flow
 from workbench.io.screen.footprint import Footprint
+from workbench.io.screen.inpaint import inpaint
 from workbench.io.screen.lettering import find_lettering
-from workbench.io.screen.tint import find_tint
+from workbench.io.screen.strokes import Tiling
+from workbench.io.screen.text_tracking import TextTracker
+from workbench.io.screen.tint import COLOURED, find_tint
 
-COLOURED = 18
-"""Chroma levels off the tissue's colour, beyond what compression and GIF palettes cause."""
 FEWEST_PIXELS = 100
 MISSES_THE_SCAN = "the sector does not lie on the scan"
 
@@ -48,7 +51,7 @@ class Cleaner:
         coloured = np.stack([self._tint.departure(frame) > COLOURED for frame in survey]) & inside
         if np.count_nonzero(coloured) > 0.6 * len(survey) * inside.sum():
             raise InputError("not ultrasound: the image is in full colour")
-        self._flow = _colour_flow(coloured, survey, stroke)
+        self._flow = _widen(find_flow(survey, coloured, stroke), 2 * stroke + 1)
         lettering = find_lettering(survey[:, 0], inside, self._black, stroke)
         self._static = ndimage.maximum_filter(lettering, self._halo + 2) & inside
 
@@ -57,37 +60,56 @@ class Cleaner:
         """bool (depths, lines), or None without colour flow."""
         if self.doppler is None:
             self._flow[:] = False
+        self._has_marks = bool(self._static.any())
+        self._frames_with_text = 0
+        pictures = [self._picture(frame, mask) for frame, mask in zip(survey, coloured, strict=True)]
+        self._text = TextTracker(pictures, coloured, Tiling(inside, sector.radii[1] - sector.radii[0]))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was done to the frames so far."""
+        count = self._frames_with_text
         findings = {
             "The tinted image was turned to grey.": not self._tint.is_grey,
             "Colour flow hides part of the tissue, and is shown as blood.": self.doppler is not None,
-            "Text or traces over the sector were filled in from their surroundings.": (
-                self._static.any() or (coloured & ~self._flow).any()
-            ),
+            "Marks that look drawn, such as ticks or traces, were filled in.": self._has_marks,
+            f"The text that was found in the sector was filled in, in {count} of the frames.": count > 0,
+            "The text detector is not installed, so text may remain.": not detector.is_installed(),
         }
-        self.notes = tuple(note for note, applies in findings.items() if applies)
+        return tuple(note for note, applies in findings.items() if applies)
 
-    def to_polar(self, frame: np.ndarray) -> np.ndarray:
-        """uint8 (3, rows, columns) to uint8 (depths, lines), with the background at 0."""
+    def to_polar(self, index: int, frame: np.ndarray) -> np.ndarray:
+        """uint8 (3, rows, columns) to uint8 (depths, lines), with the background at 0. Text is only noted."""
         frame = frame[self._crop]
         luma, hidden = frame[0], self._static
         coloured = (self._tint.departure(frame) > COLOURED) & self._resample.inside
+        self._text.watch(index, self._picture(frame, coloured), coloured)
         if coloured.any():
             luma = luma * ~(coloured & self._flow)
             # Chroma is stored coarsely, so the rim of a coloured line is bright but grey.
-            hidden = hidden | _widen(coloured & ~self._flow, self._halo)
+            drawn = _widen(coloured & ~self._flow, self._halo)
+            hidden = hidden | drawn
+            self._has_marks |= bool(drawn.any())
         grey = (self._resample.filling(luma, hidden) - self._black) * self._tint.gain
         return np.rint(grey * (255 / (255 - self._black))).clip(0, 255).astype(np.uint8)
 
+    def erase_text(self, frames: np.ndarray) -> None:
+        """In place, in all the frames from `to_polar`, since a later one can reveal faint text in another."""
+        for sightings, indices in self._text.frames_by_text(len(frames)).items():
+            hidden = np.zeros_like(self._resample.inside)
+            for sighting in sightings:
+                hidden[sighting.box] |= sighting.pixels
+            lost, scans = self._resample(hidden) > 0, [index for index in indices if frames[index].any()]
+            if lost.any():
+                inpaint(frames, scans, lost, self._resample.covered)
+                self._frames_with_text += len(scans)
 
-def _colour_flow(coloured: np.ndarray, survey: np.ndarray, stroke: int) -> np.ndarray:
-    """bool (rows, columns). Traces are thin and logos stand still; flow is neither."""
-    flow = np.zeros(coloured.shape[1:], bool)
-    for frame in coloured:
-        if frame.sum() > stroke**2:
-            flow |= ndimage.minimum_filter(frame, stroke)
-    if len(survey) > 1 and flow.any():
-        flow &= np.ptp(survey, axis=0).max(axis=0) > 2 * COLOURED
-    return _widen(flow, 2 * stroke + 1)
+    def _picture(self, frame: np.ndarray, coloured: np.ndarray) -> np.ndarray:
+        """Luma, with drawn colour brighter than any grey: coloured letters can match the tissue's luma."""
+        drawn = coloured & ~self._flow
+        picture = frame[0].astype(np.int16)
+        picture[drawn] += 2 * self._tint.departure(frame[:, drawn])
+        return picture
 
 
 def _widen(mask: np.ndarray, size: int) -> np.ndarray:

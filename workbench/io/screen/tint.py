@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 NEUTRAL = 128
+COLOURED = 18
+"""Chroma levels off the tissue's colour, beyond what compression and GIF palettes cause."""
 BAND = 16
 """Grey levels that share one estimate of the colour."""
 
