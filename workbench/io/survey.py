@@ -73,7 +73,7 @@ class Survey:
         """Of several scans on the screen, `panel` gives one's number from 1, or a sector that lies on it."""
         require_frames(clip.count)
         self._clip, self._most = clip, most
-        self._look_at(replace(clip.layout, box=None) if clip.layout.panels else clip.layout)
+        self._look_at(_around_panels(clip.layout))
         panels = self._panels()
         number = self._choose(panels, panel)
         if len(panels) > 1:
@@ -141,6 +141,14 @@ class Survey:
         if wanted and wanted not in numbers:
             raise InputError(f"there is no panel {wanted}: the screen shows {len(panels)}")
         return int(wanted or usual)
+
+
+def _around_panels(layout: Layout) -> Layout:
+    """With a box that holds every declared panel, but not the header, whose text can outshine dim scans."""
+    if not layout.panels:
+        return layout
+    lefts, tops, rights, bottoms = zip(*(panel.box for panel in layout.panels if panel.box), strict=True)
+    return replace(layout, box=(min(lefts), min(tops), max(rights), max(bottoms)))
 
 
 def sector_of(clip: Clip) -> Sector | None:
