@@ -148,7 +148,7 @@ class FileActions:
                     "Reading…",
                 )
 
-        self.jobs.submit(lambda: read_screen(clip, source.options), ask)
+        self.jobs.submit(lambda: read_screen(clip, source.options, recording.typical_frame), ask)
 
     def ask_for_calibration(self) -> None:
         self._over_screen(

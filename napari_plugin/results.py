@@ -12,6 +12,7 @@ from napari_plugin.plots.runs import RunsTab
 from napari_plugin.plots.trace import TracePlot
 from workbench import KSpace, Run
 from workbench.echo.beat_table import BeatTable
+from workbench.export.exports import EXPORTS
 
 _PAGE = 600
 """The plots show this many frames at most, so that drawing costs the same however long the recording is."""
@@ -45,7 +46,7 @@ class Results(QTabWidget):
         self._run = None
         for tab in (self.trace, self.m_mode, self.lines):
             tab.start(run)
-        self.setTabVisible(self.indexOf(self.table), run.quantity.is_length)
+        self.setTabVisible(self.indexOf(self.table), EXPORTS["beats"].suits(run))
         self.setTabVisible(self.indexOf(self.losses), isinstance(run.recording, KSpace))
         self.show_run(run)
 

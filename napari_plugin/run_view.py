@@ -11,7 +11,8 @@ from napari_plugin.overlays import Overlays
 from napari_plugin.panel import Panel
 from napari_plugin.results import Results
 from workbench import Run, summarise
-from workbench.echo.beat_table import beat_table
+from workbench.echo.beat_table import beat_table, count_beat
+from workbench.echo.beats import Beat
 from workbench.export.summary import frame_reading, headline
 
 _SCALE_BAR = {"position": "bottom_left", "box": False, "font_size": 8, "length": 2}
@@ -84,9 +85,9 @@ class RunView:
         self._results.show_run(run, beats)
         self._show_reading(run)
 
-    def count_beat(self, end_diastole: int, counts: bool) -> None:
+    def count_beat(self, beat: Beat, counts: bool) -> None:
         if self.run:
-            (self.run.excluded_beats.discard if counts else self.run.excluded_beats.add)(end_diastole)
+            count_beat(self.run, beat, counts)
             self.show_outcome()
 
     def state(self) -> dict[str, Any]:

@@ -4,29 +4,28 @@ from qtpy.QtCore import Signal
 
 from napari_plugin.plots.tables import TickTable
 from workbench import Run
-from workbench.echo.beat_table import QUANTITIES, BeatTable
+from workbench.echo.beat_table import QUANTITIES, BeatTable, beat_notes
+from workbench.echo.beats import Beat
 
 
 class BeatsTab(TickTable):
-    counted = Signal(int, bool)
-    """A beat's end-diastolic frame, and whether it counts."""
+    counted = Signal(object, bool)
+    """A beat, and whether it counts."""
 
     def __init__(self) -> None:
-        super().__init__("With 90% intervals against the full scan. Untick a beat to leave it out.")
+        super().__init__("Untick a beat to leave it out.")
         self.setStyleSheet("font-size: 8pt")
-        self._starts: list[int] = []
-        self.ticked.connect(lambda row, counts: self.counted.emit(self._starts[row - 1], counts))
+        self._advice = self.toolTip()
+        self._beats: list[Beat] = []
+        self.ticked.connect(lambda row, counts: self.counted.emit(self._beats[row - 1], counts))
 
-    def draw(self, run: Run, beats: BeatTable) -> None:
-        self._starts = [int(beat.end_diastole) for beat in beats.beats]
-        keys = [key for key in QUANTITIES if beats.rows and key in beats.rows[0]]
-        labels = ["Average", *(f"Frames\n{ed} to {es}" for ed, es in beats.beats)]
-        rows = [
-            [label, *(row[key].text("\n") if key in row else "" for key in keys)]
-            for label, row in zip(labels, [beats.average, *beats.rows], strict=True)
-        ]
-        ticks = [None, *(start not in run.excluded_beats for start in self._starts)]
+    def draw(self, run: Run, table: BeatTable) -> None:
+        self._beats = table.beats
+        labels = ["Average", *(f"Frames\n{ed} to {es}" for ed, es in table.beats)]
+        rows = [[label, *cells] for label, cells in zip(labels, table.cells(), strict=True)]
         # Two lines a cell let every quantity fit without scrolling.
-        heads = [QUANTITIES[key].replace(" estimate", "\nestimate") for key in keys]
-        self.fill(["Beat", *heads], rows if keys else [], ticks)
+        heads = [QUANTITIES[key].replace(", ", ",\n") for key in table.keys]
+        ticks = [None, *(not excluded for excluded in table.excluded)]
+        self.fill(["Beat", *heads], rows if heads else [], ticks)
         self.resizeRowsToContents()
+        self.setToolTip("\n".join([*beat_notes(run, table), self._advice]))

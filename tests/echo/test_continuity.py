@@ -7,6 +7,7 @@ import pytest
 from scipy import ndimage
 
 from sample_data.echo import simulate
+from workbench import read
 
 ALL = np.arange(70)
 
@@ -115,3 +116,28 @@ def test_another_patient_is_another_view_and_a_scale_stays_with_the_first(clip):
     frames = np.concatenate([simulate(3, frames=14, fps=30).recording.frames, clip.recording.frames])
     assert found(clip, frames)["other_view"] == list(range(14, 84))
     assert found(clip, frames, cm_per_pixel=None)["other_view"] == list(range(14))
+
+
+def test_a_users_scale_is_of_the_view_that_was_measured_without_one(clip):
+    frames = np.concatenate([zoomed(clip.recording.frames[:14], 1.25), clip.recording.frames])
+    bare = replace(clip.recording, frames=frames, times_s=np.arange(84) / 30, cm_per_pixel=None)
+    for recording in (bare, bare.calibrated(cm_per_pixel=0.03)):
+        assert np.flatnonzero(recording.continuity.other_view).tolist() == list(range(14))
+        assert abs(recording.typical_frame - 49) <= 3
+
+
+@pytest.mark.parametrize("factor", [1.06, 1 / 1.06])
+def test_one_step_of_the_depth_knob_is_found(clip, factor):
+    frames = np.concatenate([clip.recording.frames[:40], zoomed(clip.recording.frames[40:], factor)])
+    assert found(clip, frames)["other_view"] == list(range(40, 70))
+
+
+@pytest.mark.parametrize("name", ["plax/toshiba.dcm", "plax/unity_1.gif", "plax_more/taote_6.mp4"])
+def test_a_real_heart_that_breathes_keeps_its_view_at_any_speed(real_data, name):
+    recording = read(real_data / "echo" / name)
+    assert not any(recording.calibrated(fps=fps).continuity.other_view.any() for fps in (10, 15, 30, 60))
+
+
+def test_the_loop_of_a_real_teaching_clip_is_found(real_data):
+    replayed = read(real_data / "echo" / "plax" / "teaching_1.mp4").continuity.replayed
+    assert np.flatnonzero(replayed).tolist() == list(range(28, 50))

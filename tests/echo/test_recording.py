@@ -40,3 +40,16 @@ def test_outdated_notes_of_a_saved_run_are_dropped():
 def test_an_impossible_scale_or_rate_is_refused(name, value):
     with pytest.raises(InputError, match="must be a positive number from"):
         BARE.calibrated(**{name: value})
+
+
+@pytest.mark.parametrize("cm_per_pixel", [1e-4, 3])
+def test_a_scale_is_judged_by_the_depth_that_it_gives(cm_per_pixel):
+    with pytest.raises(InputError, match=r"from 0\.00125 to 1\.25"):
+        BARE.calibrated(cm_per_pixel)
+
+
+@pytest.mark.parametrize("flag", ["--fps", "--cm-per-pixel"])
+def test_the_command_line_refuses_them_in_one_line(linewise, clip_file, tmp_path, flag):
+    status, _, error = linewise("run", clip_file, "--out", tmp_path / "run", flag, "1e-300")
+    assert (status, error.count("\n")) == (2, 1)
+    assert error.startswith(f"linewise: {flag} must be")

@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from workbench import Settings
+from workbench import InputError, Settings
+from workbench.api.scanning import watched
 from workbench.cli.options import print_table, with_settings
 from workbench.core.policies import POLICIES
 
@@ -82,6 +83,45 @@ def bands(
         print_table({"task": model, **row} for row in calibration.held_out_coverage())
         fitted[model] = calibration.refitted().round(4).tolist()
     out.write_text(json.dumps({"version": 1, "coefficients": fitted}) + "\n")
+
+
+@app.command()
+@with_settings
+def intervals(
+    settings: Settings,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="First fit the task model's error, and add it to this file; the shipped one is "
+            "workbench/echo/model_error.json.",
+        ),
+    ] = None,
+    clips: Annotated[int, typer.Option(min=1)] = 100,
+    loop_clips: Annotated[
+        int, typer.Option(min=0, help="How many of them are also scanned with few lines, which is slower.")
+    ] = 25,
+    first_seed: Annotated[
+        int | None, typer.Option(min=0, help="By default 5000 for a fit, and otherwise 6000.")
+    ] = None,
+) -> None:
+    """How often the intervals of beats and stills hold the truth, on simulated patients outside the fit."""
+    from workbench.echo.model_error import model_error, read_model_errors, write_model_errors
+    from workbench.echo.tasks import model_hashes
+    from workbench.evaluation import intervals
+
+    if settings.has_own_task or settings.calipers:
+        raise InputError("`task` must be a landmark model, whose lengths the simulator knows")
+    digest = model_hashes(settings)["task"]
+    fitted = read_model_errors(out) if out and out.exists() else {}
+    first = (5000 if out else 6000) if first_seed is None else first_seed
+    seeds = watched(range(first, first + clips), "Scanning")
+    patients = [intervals.measure_patient(seed, settings, seed < first + loop_clips) for seed in seeds]
+    if out:
+        write_model_errors(out, fitted | {digest: intervals.fit_model_error(patients)})
+    errors = intervals.held_out_errors(patients) if out else [model_error(digest)] * clips
+    print_table(intervals.beat_coverage(patients, errors))
+    print_table(intervals.still_coverage(patients, errors))
 
 
 @app.command()

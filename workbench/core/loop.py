@@ -19,13 +19,15 @@ from workbench.core.step import Belief, LoopProblem, Request, Step
 
 
 class Loop:
-    def __init__(self, perception: Perception, settings: LoopSettings, line_count: int) -> None:
+    def __init__(
+        self, perception: Perception, settings: LoopSettings, line_count: int, is_still: bool = False
+    ) -> None:
         self.plan, self._perception = Plan(settings, line_count), perception
         self._rng, self._budget = np.random.default_rng(settings.seed), AdaptiveBudget()
         self._age = np.full(line_count, np.inf)
         self._frame = self._scanned = 0  # The second leaves out an opening title card.
         self._request: Request | None = None
-        self._full, self._seconds = False, 0.0
+        self._is_still, self._full, self._seconds = is_still, False, 0.0
 
     def ask(self, available: np.ndarray | None = None) -> np.ndarray:
         """Action: A_t, the K lines among those `available` (bool) that the policy expects most from."""
@@ -34,7 +36,7 @@ class Loop:
             available = np.ones(len(self._age), bool) if available is None else available
             evidence = self._perception.evidence(self._scanned, self._age)
             chosen, scores = choose(policy, evidence, available, self._budget.limit(settings), self._rng)
-            self._full = settings.is_full(self._frame, self._scanned)
+            self._full = self._is_still or settings.is_full(self._frame, self._scanned)
             lines = available if self._full else np.isin(evidence.numbers, chosen)
             self._request = Request(settings=settings, lines=lines, scores=scores)
             self._seconds = perf_counter() - started

@@ -81,6 +81,10 @@ class Modality(ABC):
     def replay(self, recording: Any, settings: Any, perception: Any) -> "Source":
         """The recording as a source, which also computes the reference."""
 
+    def is_still(self, recording: Any, settings: Any) -> bool:
+        """Whether the scan is a single picture, which is acquired whole: no earlier frame could guide it."""
+        return False
+
     def model_hashes(self, settings: Any) -> dict[str, str]:
         """SHA-256 of each model, by its role."""
         return {}
@@ -126,7 +130,9 @@ class Modality(ABC):
         """What a reliable frame found."""
         name, unit = self.quantity(run)
         value, margin = {"cm": (".2f", ".2f"), "px": (".0f", ".0f")}.get(unit, (".4g", ".2g"))
-        return f"{name} {step.estimate[0]:{value}} ± {step.margin[0]:{margin}} {unit}"
+        # The band is the distance from the full scan, and "± 0" would claim that the full scan is exact.
+        band = "" if step.lines.all() else f" ± {step.margin[0]:{margin}}"
+        return f"{name} {step.estimate[0]:{value}}{band} {unit}"
 
     @abstractmethod
     def pictures(self, recording: Any, settings: Any) -> "Pictures": ...

@@ -76,6 +76,11 @@ class Run(Generic[ScanType, SettingsType, StepType]):
         return not self.recording.frame_count
 
     @property
+    def is_still(self) -> bool:
+        """Whether a single picture is measured on its full scan. Some saved runs took few lines of one."""
+        return self.modality.is_still(self.recording, self.settings) and bool(self.lines.all())
+
+    @property
     def planned_frames(self) -> int | None:
         """None for a live run that goes on until it is stopped."""
         limit = self.settings.frames
@@ -110,7 +115,9 @@ class Run(Generic[ScanType, SettingsType, StepType]):
         names = self.modality.measures
         if name is not None and name not in names:
             raise InputError(f"a trace of {self.modality.title} is one of {', '.join(names)}, not {name!r}")
-        return Trace.of(self.steps, names.index(name) if name else 0)
+        trace = Trace.of(self.steps, names.index(name) if name else 0)
+        # A still is its own reference, so it has no error to score.
+        return replace(trace, sound=np.zeros_like(trace.sound)) if self.is_still else trace
 
     def table(self) -> "DataFrame":
         """A row a frame, with the columns of `trace.csv`."""
@@ -128,6 +135,8 @@ class Run(Generic[ScanType, SettingsType, StepType]):
         return axes
 
     def __repr__(self) -> str:
+        if self.is_still and self.steps:
+            return f"<Run: a still, {self.steps[0].problem or self.modality.reading(self, self.steps[0])}>"
         trace, (name, unit) = self.trace(), self.quantity
         parts = [f"{len(self.steps)} frames of {'live ' * self.is_live}{self.modality.title}"]
         if self.steps:

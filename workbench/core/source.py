@@ -44,7 +44,8 @@ def scan(
     if source is None and not recording.frame_count:
         raise InputError("a live run holds no full frames, so it cannot be scanned again")
     perception = modality.perception(recording, settings)
-    loop, live = Loop(perception, settings, recording.line_count), settings.live_values()
+    loop = Loop(perception, settings, recording.line_count, modality.is_still(recording, settings))
+    live = settings.live_values()
     if source is None:
         source = modality.replay(recording, settings, perception)
         limit = len(range(recording.frame_count)[:limit])

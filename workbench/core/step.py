@@ -18,6 +18,7 @@ class Problem(Enum):
 
 class LoopProblem(Problem):
     BLANK = "the frame shows no scan"
+    OTHER_VIEW = "the frame has another depth, zoom or view"
     NUMERICAL = "the computation failed"
 
 

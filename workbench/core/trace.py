@@ -34,7 +34,7 @@ class Trace:
     sound: np.ndarray
     """After the calibration frames, and with a sound reference: the same frames for every policy."""
     reliable_share: float = 1.0
-    """Of the frames from the first scan to the last, so that title cards do not count against a clip."""
+    """From the first scan to the last: title cards and other views do not count against a clip."""
 
     @classmethod
     def of(cls, steps: Sequence[Step], index: int = 0) -> "Trace":
@@ -44,8 +44,9 @@ class Trace:
         reliable = np.array([not step.problem for step in steps], bool) & np.isfinite(estimate)
         reference[[bool(step.reference_problem) for step in steps]] = np.nan
         sound = np.isfinite(reference) & (np.arange(len(steps)) >= calibration_end(steps))
-        shown = np.flatnonzero([step.problem is not LoopProblem.BLANK for step in steps])
-        share = float(reliable[shown[0] : shown[-1] + 1].mean()) if len(shown) else 0.0
+        in_view = [frame for frame, step in enumerate(steps) if step.problem is not LoopProblem.OTHER_VIEW]
+        shown = np.flatnonzero([steps[frame].problem is not LoopProblem.BLANK for frame in in_view])
+        share = float(reliable[in_view][shown[0] : shown[-1] + 1].mean()) if len(shown) else 0.0
         low = np.maximum(estimate - margin, steps[0].settings.lowest_value if steps else 0)
         return cls(estimate, low, estimate + margin, reference, reliable, sound, share)
 

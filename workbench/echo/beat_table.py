@@ -1,17 +1,32 @@
 """Chamber quantities for each beat and on average, with 90% intervals."""
 
-from collections.abc import Callable
-from itertools import product
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
 from workbench.core.errors import InputError
+from workbench.core.trace import Trace
 from workbench.echo.bands import LEVEL
-from workbench.echo.beats import Beat, find_beats
+from workbench.echo.beats import Beat
+from workbench.echo.model_error import LENGTHS, ModelError, intervals_note, model_error_of
+from workbench.echo.rhythm import rhythm_of
 from workbench.echo.settings import MEASURES
 from workbench.echo.step import EchoRun
+
+QUANTITIES = {
+    "lvidd": "LVIDd",
+    "lvids": "LVIDs",
+    "ivsd": "IVSd",
+    "lvpwd": "LVPWd",
+    "fractional_shortening": "FS",
+    "teichholz_ef": "EF (Teichholz, not advised)",
+    "lv_mass": "LV mass",
+}
+TEICHHOLZ_NOTE = (
+    "Guidelines advise against Teichholz EF, which assumes the ventricle's shape from one diameter."
+)
 
 
 class Value(NamedTuple):
@@ -22,100 +37,161 @@ class Value(NamedTuple):
 
     def text(self, gap: str = " ") -> str:
         digits = 2 if self.unit == "cm" else 0
+        if 0 < self.high - self.low < 2 * 10**-digits:  # or its ends could be printed alike
+            digits = 1 - int(np.floor(np.log10(self.high - self.low)))
         return f"{self.value:.{digits}f} {self.unit}{gap}({self.low:.{digits}f} to {self.high:.{digits}f})"
+
+
+Quantities = dict[str, Value]
+"""Those that could be measured, by their keys."""
 
 
 class BeatTable(NamedTuple):
     beats: list[Beat]
-    rows: list[dict[str, Value]]
-    """For each beat, the quantities that could be measured, by their key in QUANTITIES."""
-    average: dict[str, Value]
+    rows: list[Quantities]
+    average: Quantities
     """Over the beats that the user has not excluded."""
+    excluded: Sequence[bool] = ()
+    """For each beat."""
+
+    @property
+    def keys(self) -> list[str]:
+        """Of the quantities that some beat has."""
+        return [key for key in QUANTITIES if any(key in row for row in self.rows)]
+
+    @property
+    def counted(self) -> list[Beat]:
+        return [beat for beat, excluded in zip(self.beats, self.excluded, strict=True) if not excluded]
+
+    def cells(self) -> list[list[str]]:
+        """The average and then each beat as text of two lines, in the order of `keys`."""
+        return [
+            [row[key].text("\n") if key in row else "" for key in self.keys]
+            for row in (self.average, *self.rows)
+        ]
 
 
-_SETTLING_FRAMES = 4
-QUANTITIES = {
-    "lvidd": "LVIDd",
-    "lvids": "LVIDs",
-    "ivsd": "IVSd",
-    "lvpwd": "LVPWd",
-    "fractional_shortening": "FS",
-    "teichholz_ef": "EF (Teichholz estimate)",
-    "lv_mass": "LV mass",
-}
-
-
-def fractional_shortening(lvidd: float, lvids: float) -> float:
+# The formulae are those of Lang et al. 2015, J Am Soc Echocardiogr 28:1, and of Teichholz et al. 1976,
+# Am J Cardiol 37:7. They take numbers or arrays.
+def fractional_shortening(lvidd: Any, lvids: Any) -> Any:
     """In %."""
     return 100 * (lvidd - lvids) / lvidd
 
 
-def teichholz_ef(lvidd_cm: float, lvids_cm: float) -> float:
+def teichholz_ef(lvidd_cm: Any, lvids_cm: Any) -> Any:
     """In %."""
     diastolic, systolic = (7 * diameter**3 / (2.4 + diameter) for diameter in (lvidd_cm, lvids_cm))
     return 100 * (diastolic - systolic) / diastolic
 
 
-def lv_mass(ivsd_cm: float, lvidd_cm: float, lvpwd_cm: float) -> float:
+def lv_mass(ivsd_cm: Any, lvidd_cm: Any, lvpwd_cm: Any) -> Any:
     """In grams."""
     return 0.8 * 1.04 * ((ivsd_cm + lvidd_cm + lvpwd_cm) ** 3 - lvidd_cm**3) + 0.6
 
 
-def _derive(formula: Callable[..., float], unit: str, *inputs: Value) -> Value:
-    """Each input is moved to either end of its band in turn, and the effects add in quadrature."""
-    centre = [given.value for given in inputs]
-    value = formula(*centre)
-    effects = [
-        formula(*centre[:index], max(inputs[index][end], 1e-6), *centre[index + 1 :]) - value
-        for index, end in product(range(len(inputs)), (1, 2))
+_DERIVED: dict[str, tuple[Callable[..., Any], tuple[str, ...], str]] = {
+    "fractional_shortening": (fractional_shortening, ("lvidd", "lvids"), "%"),
+    "teichholz_ef": (teichholz_ef, ("lvidd", "lvids"), "%"),
+    "lv_mass": (lv_mass, ("ivsd", "lvidd", "lvpwd"), "g"),
+}
+_NEED_CM = ("teichholz_ef", "lv_mass")
+
+
+def beat_lengths(traces: Mapping[str, Trace], beat: Beat) -> np.ndarray:
+    """(3, 4): the estimate and the ends of its band for each of LENGTHS; NaN where it is unreliable."""
+    lengths = np.full((3, len(LENGTHS)), np.nan)
+    for index, key in enumerate(LENGTHS):
+        trace, frame = traces[key[:-1]], beat.end_systole if key == "lvids" else beat.end_diastole
+        if trace.reliable[frame]:
+            lengths[:, index] = trace.estimate[frame], trace.low[frame], trace.high[frame]
+    return lengths
+
+
+def beat_quantities(lengths: np.ndarray, unit: str, error: ModelError, averaged: int = 1) -> Quantities:
+    """From `beat_lengths`, for a beat that is one of `averaged` in a mean.
+
+    Each source of error in turn is moved to either end of its interval, and the effects add in quadrature.
+    The sources are the band of each length, and the independent parts of the model's error.
+    """
+    centre, low, high = lengths
+    shifts, alone = error.shifts(averaged), np.eye(len(LENGTHS), dtype=bool)
+    moved = [
+        centre * np.exp(shifts),
+        centre / np.exp(shifts),
+        *(np.where(alone, end, centre) for end in (low, high)),
     ]
-    down, up = (float(np.linalg.norm(side(effects, 0))) for side in (np.minimum, np.maximum))
-    return Value(value, max(value - down, 0.0), min(value + up, 100.0) if unit == "%" else value + up, unit)
+    cases = dict(zip(LENGTHS, np.vstack([centre, *moved]).clip(1e-6).T, strict=True))
+    outcomes = {key: (values, unit) for key, values in cases.items()} | {
+        key: (formula(*(cases[name] for name in inputs)), own_unit)
+        for key, (formula, inputs, own_unit) in _DERIVED.items()
+        if unit == "cm" or key not in _NEED_CM
+    }
+    return {key: _spanning(*outcome) for key, outcome in outcomes.items() if np.isfinite(outcome[0][0])}
 
 
-def _average(values: list[Value]) -> Value:
-    """A patient's errors repeat from beat to beat, so averaging is not taken to narrow the band."""
+def _spanning(cases: np.ndarray, unit: str) -> Value:
+    """The first of `cases` is the value, and each other has one source of error moved."""
+    value = float(cases[0])
+    down, up = (float(np.linalg.norm(side(cases - value, 0))) for side in (np.minimum, np.maximum))
+    return _bounded(value, value - down, value + up, unit)
+
+
+def _bounded(value: float, low: float, high: float, unit: str) -> Value:
+    return Value(value, max(low, 0.0), min(high, 100.0) if unit == "%" else high, unit)
+
+
+def average_quantities(beats: Sequence[np.ndarray], unit: str, error: ModelError) -> Quantities:
+    """Averaging narrows only the part of the model's error that changes from beat to beat."""
+    rows = [beat_quantities(lengths, unit, error, len(beats)) for lengths in beats]
+    columns = {key: [row[key] for row in rows if key in row] for key in QUANTITIES}
+    return {key: _mean(values) for key, values in columns.items() if values}
+
+
+def _mean(values: list[Value]) -> Value:
+    """Widened to Student's interval where the beats scatter by more than their own intervals allow."""
     value, low, high = np.mean([given[:3] for given in values], axis=0).tolist()
     if len(values) > 2:
         scatter = np.std([given.value for given in values], ddof=1) / len(values) ** 0.5
         reach = float(stdtrit(len(values) - 1, (1 + LEVEL) / 2) * scatter)
         low, high = min(low, value - reach), max(high, value + reach)
-    return Value(value, low, high, values[0].unit)
+    return _bounded(value, low, high, values[0].unit)
 
 
 def beat_table(run: EchoRun) -> BeatTable:
     """From the estimate of a reliable run. Quantities that need centimetres are absent without them."""
-    if not run.quantity.is_length:
+    beats = rhythm_of(run).beats
+    if not beats:
         return BeatTable([], [], {})
-    traces = {measure: run.trace(measure) for measure in MEASURES}
-    unit = run.recording.unit
-    lvid = traces["lvid"]
-    beats = find_beats(lvid.trusted(lvid.estimate), run.times_s) if lvid.mostly_reliable else []
-    # The first frames rest on a handful of lines, so their beat counts only if it is the only one.
-    beats = [beat for beat in beats if beat.end_diastole >= _SETTLING_FRAMES] or beats
-    rows = []
-    for diastole, systole in beats:
-        places = {"lvidd": diastole, "lvids": systole, "ivsd": diastole, "lvpwd": diastole}
-        row = {
-            key: Value(trace.estimate[frame], trace.low[frame], trace.high[frame], unit)
-            for key, frame in places.items()
-            if (trace := traces[key[:-1]]).reliable[frame]
-        }
-        row["fractional_shortening"] = _derive(fractional_shortening, "%", row["lvidd"], row["lvids"])
-        if unit == "cm":
-            row["teichholz_ef"] = _derive(teichholz_ef, "%", row["lvidd"], row["lvids"])
-            if "ivsd" in row:
-                row["lv_mass"] = _derive(lv_mass, "g", row["ivsd"], row["lvidd"], row["lvpwd"])
-        rows.append(row)
-    kept = [row for beat, row in zip(beats, rows, strict=True) if beat.end_diastole not in run.excluded_beats]
-    return BeatTable(
-        beats, rows, {key: _average([row[key] for row in kept]) for key in (kept[0] if kept else ())}
-    )
+    traces = {name: run.trace(name) for name in MEASURES}
+    unit, error = run.recording.unit, model_error_of(run)
+    lengths = [beat_lengths(traces, beat) for beat in beats]
+    excluded = [bool(_marks(run, beat)) for beat in beats]
+    kept = [each for each, is_excluded in zip(lengths, excluded, strict=True) if not is_excluded]
+    rows = [beat_quantities(each, unit, error) for each in lengths]
+    return BeatTable(beats, rows, average_quantities(kept, unit, error), excluded)
+
+
+def beat_notes(run: EchoRun, table: BeatTable) -> list[str]:
+    """What a reader of the `table` must know."""
+    return [intervals_note(run)] * bool(table.rows) + [TEICHHOLZ_NOTE] * ("teichholz_ef" in table.keys)
+
+
+def _marks(run: EchoRun, beat: Beat) -> set[int]:
+    """The excluded frames that mean this beat. Another release may have put its end-diastole nearby."""
+    reach = beat.end_systole - beat.end_diastole
+    return {frame for frame in run.excluded_beats if abs(frame - beat.end_diastole) < reach}
+
+
+def count_beat(run: EchoRun, beat: Beat, counts: bool) -> None:
+    """Take a beat into the run's averages, or leave it out."""
+    run.excluded_beats -= _marks(run, beat)
+    if not counts:
+        run.excluded_beats.add(beat.end_diastole)
 
 
 def exclude_beat(run: EchoRun, number: int) -> None:
     """Leave a beat, counted from 1, out of the run's averages."""
-    beats = beat_table(run).beats
+    beats = rhythm_of(run).beats
     if not 1 <= number <= len(beats):
         raise InputError(f"beat {number} cannot be excluded: the run has {len(beats)}")
-    run.excluded_beats.add(int(beats[number - 1].end_diastole))
+    count_beat(run, beats[number - 1], counts=False)

@@ -1,17 +1,43 @@
-"""End-diastole, end-systole and heart rate, from an LVID trace alone."""
+"""End-diastole and end-systole of each contraction, and whether they can be trusted.
 
-from itertools import pairwise
+End-diastole is the first frame after mitral closure, or else the last of the largest cavity, and
+end-systole that of the smallest cavity (Lang et al. 2015, J Am Soc Echocardiogr 28:1).
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import scipy  # loads scipy.signal, which takes most of a second, only when it is used
 
-_SHORTEST_BEAT_S = 0.28
-_LONGEST_SYSTOLE_S = 0.65
-_SMOOTHING_S = 0.03
-_MIN_SHORTENING = 0.06
-"""A smaller swing, as a share of the diameter, cannot be told from tracking noise."""
-_MIN_REPETITION = 0.5
+from workbench.echo.contractions import Contraction, Take, swing
+
+_LOOK_BACK = 1.2
+"""How far before a contraction's `fall` its end-diastole may lie, in widths of that contraction."""
+_MIN_VALVE_SWING = 0.25
+"""A valve whose opening changes by less, on its scale from 0 to 1, was not seen to close."""
+_SHUT = 0.2
+"""The share of its swing that a closed valve may still show."""
+
+# Levels below are shares of a beat's swing, up from its trough.
+_SHOULDER = 0.97
+"""Above this, the cavity cannot be told from its largest."""
+_FULL = 0.85
+"""Below this, the cavity has begun to contract."""
+_CLOSURE_LEVEL = 0.6
+"""A valve that shuts later than this was misread."""
+_FLOOR = 0.1
+"""The smallest cavity may lie in any frame below this."""
+_FASTEST_STEP = 6
+"""Swings in a contraction's width. Early filling, the wall's fastest motion, reaches about 4.5."""
+_USUAL_WIDTH_S = 0.28
+_SMALLEST_JUMP = (0.35, 0.1)
+"""Of the swing and of the diameter: smaller steps from frame to frame are the tracking's noise."""
+_WEAKEST = 0.5
+"""Of the whole trace's swing. A weaker beat is ectopic, or the calipers did not follow the wall."""
+_STRAY_SYSTOLE = 0.4
+"""Of the usual swing: further from the other beats' end-systoles than atrial fibrillation puts one."""
+_MOST_DOUBTFUL = 2
+"""For each sound beat. With more, the calipers do not follow the wall, and a beat passes by luck."""
 
 
 class Beat(NamedTuple):
@@ -21,92 +47,103 @@ class Beat(NamedTuple):
     end_systole: int
 
 
-class _Signal(NamedTuple):
-    """The trace on an even clock, with gaps bridged."""
-
-    clock: np.ndarray
-    values: np.ndarray
-    known: np.ndarray
-    tick_s: float | None
+class FoundBeats(NamedTuple):
+    sound: list[Beat]
+    doubtful: list[Beat]
+    """Their end-systole is hidden, or the calipers jump near it, or it is unlike the other beats'."""
 
 
-def _signal(lvid: np.ndarray, times_s: np.ndarray | None) -> _Signal | None:
-    known = np.isfinite(lvid)
-    if known.sum() < 4:
+def find_beats(
+    takes: Sequence[Take], lvid: np.ndarray, mitral_opening: np.ndarray | None = None
+) -> FoundBeats:
+    """`lvid` and `mitral_opening` (0 shut, 1 open) are (frames,), and NaN where they are not known."""
+    sound: list[Beat] = []
+    doubtful: list[Beat] = []
+    if not takes:
+        return FoundBeats(sound, doubtful)
+    pooled = np.concatenate([take.values for take in takes])
+    full = np.quantile(pooled, 0.95) - (1 - _FULL) * np.ptp(pooled)
+    weakest = _WEAKEST * swing(pooled)
+    for take in takes:
+        previous = 0
+        for contraction in take.contractions:
+            start = max(previous, int(contraction.fall - _LOOK_BACK * contraction.width))
+            previous = contraction.trough
+            peak = start + int(take.values[start:previous].argmax())
+            diastole = _mitral_closure(take, contraction, start, peak, mitral_opening)
+            if diastole is None:
+                # A trace that starts or resumes already falling has missed the largest cavity.
+                if (peak == 0 or not take.known[peak - 1]) and take.values[peak] < full:
+                    continue
+                diastole = _shoulder(take, contraction, peak)
+            beat = Beat(*take.frames[[diastole, contraction.trough]].tolist())
+            if beat.end_diastole < beat.end_systole and take.known[diastole]:
+                is_strong = take.values[peak] - take.values[contraction.trough] > weakest
+                is_sound = is_strong and _has_sound_systole(take, contraction, peak, lvid)
+                (sound if is_sound else doubtful).append(beat)
+    stray = _stray_systoles(sound, lvid)
+    sound, doubtful = [beat for beat in sound if beat not in stray], sorted(doubtful + stray)
+    if len(doubtful) > _MOST_DOUBTFUL * len(sound):
+        return FoundBeats([], sorted(sound + doubtful))
+    return FoundBeats(sound, doubtful)
+
+
+def _mitral_closure(
+    take: Take, contraction: Contraction, start: int, peak: int, mitral_opening: np.ndarray | None
+) -> int | None:
+    """The first tick of the valve's last closure from `start` on; None unless the cavity is full there."""
+    if mitral_opening is None:
         return None
-    times = np.arange(len(lvid), dtype=float) if times_s is None else times_s
-    clock = np.linspace(times[0], times[-1], len(times))
-    tick_s = None if times_s is None else float(clock[1] - clock[0])
-    values = scipy.ndimage.gaussian_filter1d(
-        np.interp(clock, times[known], lvid[known]), _SMOOTHING_S / tick_s if tick_s else 0.6
+    opening = mitral_opening[take.frames[start : contraction.trough + 1]]
+    diastolic, systolic = np.split(opening, [int(np.ceil(contraction.fall)) - start])
+    if np.isnan(diastolic).all() or np.isnan(systolic).all():
+        return None
+    shut, wide = np.nanmedian(systolic), np.nanmax(diastolic)
+    if wide - shut < _MIN_VALVE_SWING:
+        return None
+    closure = int(np.flatnonzero(diastolic > shut + _SHUT * (wide - shut))[-1]) + 1
+    level = _level(take, contraction, peak, take.values[start + closure])
+    # Before the peak, a valve that drifts shut in diastasis has yet to open for the atrial kick.
+    is_full = level > (_CLOSURE_LEVEL if start + closure >= peak else _FULL)
+    return start + closure if is_full and np.isfinite(opening[closure]) else None
+
+
+def _shoulder(take: Take, contraction: Contraction, peak: int) -> int:
+    """The last known tick of the full cavity. Noise puts the `peak` anywhere on its plateau, when the valve
+    may still be open, and the valve shuts as the plateau ends.
+    """
+    ticks = slice(peak, contraction.trough)
+    is_full = (_level(take, contraction, peak, take.values[ticks]) >= _SHOULDER) & take.known[ticks]
+    return peak + int(np.flatnonzero(is_full).max(initial=0))
+
+
+def _level(take: Take, contraction: Contraction, peak: int, diameters: np.ndarray) -> np.ndarray:
+    """0 at the contraction's trough and 1 at its `peak`."""
+    smallest = take.values[contraction.trough]
+    return (diameters - smallest) / (take.values[peak] - smallest)
+
+
+def _has_sound_systole(take: Take, contraction: Contraction, peak: int, lvid: np.ndarray) -> bool:
+    ticks = slice(int(contraction.fall), int(np.ceil(contraction.fall + contraction.width)) + 1)
+    on_floor = _level(take, contraction, peak, take.values[ticks]) < _FLOOR
+    # The frames beside the floor count too: a gap that begins there may hide a smaller cavity.
+    if not take.known[ticks][np.convolve(on_floor, np.ones(3))[1:-1] > 0].all():
+        return False
+    diameters = lvid[np.unique(take.frames[ticks])]
+    levels = _level(take, contraction, peak, diameters)
+    # A jump deepens the trough and so narrows it, which must not excuse the jump.
+    width = max(contraction.width, _USUAL_WIDTH_S / take.tick_s if take.tick_s else 0)
+    fastest = max(_FASTEST_STEP / width, _SMALLEST_JUMP[0])
+    jumps = (np.abs(np.diff(levels)) > fastest) & (
+        np.abs(np.diff(diameters)) > _SMALLEST_JUMP[1] * take.values[peak]
     )
-    if np.ptp(values) < _MIN_SHORTENING * values.max():
-        return None
-    return _Signal(clock, values, np.interp(clock, times, known) > 0.5, tick_s)
+    return not (jumps & (np.minimum(levels[:-1], levels[1:]) < 2 * _FLOOR)).any()
 
 
-def _period(signal: _Signal) -> float | None:
-    """In ticks: the shortest lag at which the trace repeats about as well as at any."""
-    lags = np.arange(
-        1, min(int(0.75 * len(signal.values)), int(2.5 / signal.tick_s) if signal.tick_s else 300)
-    )
-    repetition = np.zeros(len(lags))
-    for index, lag in enumerate(lags):
-        both = signal.known[lag:] & signal.known[:-lag]
-        later, earlier = signal.values[lag:][both], signal.values[:-lag][both]
-        if both.sum() >= max(4, 0.3 * lag):
-            # Unlike a correlation, this is not fooled by a short overlap that merely slopes the same way.
-            repetition[index] = 1 - np.var(later - earlier) / (np.var(later) + np.var(earlier) + 1e-12)
-            repetition[index] -= np.mean(later - earlier) ** 2 / (2 * np.var(signal.values))
-    peaks, _ = scipy.signal.find_peaks(repetition, height=_MIN_REPETITION, prominence=0.25)
-    peaks = peaks[lags[peaks] >= (_SHORTEST_BEAT_S / signal.tick_s if signal.tick_s else 3)]
-    if not len(peaks):
-        return None
-    peak = peaks[repetition[peaks] >= repetition[peaks].max() - 0.25][0]
-    before, at, after = repetition[peak - 1 : peak + 2]
-    return float(lags[peak] + 0.5 * (before - after) / (before - 2 * at + after - 1e-12))
-
-
-def _troughs(signal: _Signal) -> np.ndarray:
-    swing = np.ptp(np.quantile(signal.values, [0.05, 0.95]))
-    period = _period(signal)
-    apart = 0.4 * period if period else _SHORTEST_BEAT_S / signal.tick_s if signal.tick_s else 3
-    return scipy.signal.find_peaks(-signal.values, prominence=0.35 * swing, distance=max(apart, 1))[0]
-
-
-def find_beats(lvid: np.ndarray, times_s: np.ndarray | None) -> list[Beat]:
-    """Beats whose whole contraction was measured. `lvid` is (frames,), NaN where it is unreliable."""
-    signal = _signal(lvid, times_s)
-    if signal is None:
+def _stray_systoles(beats: list[Beat], lvid: np.ndarray) -> list[Beat]:
+    """It takes three beats for a majority."""
+    if len(beats) < 3:
         return []
-    times = signal.clock if times_s is None else times_s
-    period = _period(signal)
-    reach = _LONGEST_SYSTOLE_S / signal.tick_s if signal.tick_s else 0.7 * (period or len(lvid))
-    beats, previous = [], 0
-    for trough in _troughs(signal):
-        start = max(previous, trough - int(np.ceil(reach)))
-        peak, previous = start + int(signal.values[start:trough].argmax()), trough
-        first, last = (int(np.abs(times - signal.clock[tick]).argmin()) for tick in (peak, trough))
-        # A trace that starts or resumes already falling has missed the largest cavity.
-        opens = peak == 0 or not signal.known[peak - 1]
-        missed = opens and signal.values[peak] < np.quantile(signal.values, 0.95) - 0.15 * np.ptp(
-            signal.values
-        )
-        contraction = lvid[first : last + 1]
-        if last > first and not missed and np.isfinite(contraction[[0, -1]]).all():
-            beats.append(Beat(first, last))
-    return beats
-
-
-def heart_rate_bpm(lvid: np.ndarray, times_s: np.ndarray | None) -> float | None:
-    """None without true timing, or without a beat that repeats."""
-    signal = _signal(lvid, times_s)
-    if signal is None or signal.tick_s is None:
-        return None
-    troughs = _troughs(signal)
-    intervals = [b - a for a, b in pairwise(troughs) if signal.known[a : b + 1].mean() > 0.8]
-    # Counting suits irregular rhythms; with few beats, matching whole cycles is more exact than two minima.
-    period = float(np.mean(intervals)) if len(intervals) >= 4 else _period(signal)
-    if period is None and len(intervals) >= 2:
-        period = float(np.mean(intervals))
-    return 60 / (period * signal.tick_s) if period else None
+    diastolic, systolic = lvid[np.array(beats)].T
+    limit = _STRAY_SYSTOLE * np.median(diastolic - systolic)
+    return [beat for beat, off in zip(beats, systolic - np.median(systolic), strict=True) if abs(off) > limit]

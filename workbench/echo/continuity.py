@@ -37,8 +37,6 @@ _CUT_RATIO = 1.4
 """How much more a cut changes than two ordinary steps do, so that one dropped frame is no cut."""
 _LOW_RATE, _LOW_RATE_CUT_RATIO = 15, 1.6
 """With fewer pictures a second, a valve opens or a wall relaxes within a single step."""
-_PATCHES = 1.2, 1.4
-"""How much more a cut changes than two ordinary steps do, so that one dropped frame is no cut."""
 _PATCHES = (8, 4)
 _GAP_STEPS, _SHORTEST_GAP_S = 2.5, 0.1
 """A gap in the timestamps is this many usual steps long, and long enough to hide part of a systole."""

@@ -19,6 +19,7 @@ from workbench.echo.recording import Recording
 from workbench.echo.sector import Sector, polar_geometry
 from workbench.echo.settings import MEASURES, EchoSettings
 from workbench.echo.step import EchoRun, EchoStep
+from workbench.echo.still import labelled_lengths
 from workbench.echo.summary import echo_outcome, echo_summary
 
 _ROUNDING = 1e-3
@@ -60,6 +61,10 @@ class Echo(Modality):
 
         return EchoReplay(recording, settings, perception.device)
 
+    def is_still(self, recording: Recording, settings: EchoSettings) -> bool:
+        # With `frames` at 1, any clip is read as one frame, and the loop's first frame is what is wanted.
+        return recording.frame_count == 1 and settings.frames != 1
+
     def model_hashes(self, settings: EchoSettings) -> dict[str, str]:
         from workbench.echo.tasks import model_hashes
 
@@ -84,6 +89,11 @@ class Echo(Modality):
 
     def outcome(self, summary: Mapping[str, Any]) -> str:
         return echo_outcome(dict(summary))
+
+    def reading(self, run: EchoRun, step: EchoStep) -> str:
+        if lengths := labelled_lengths(run):
+            return ", ".join(f"{name} {value.text()}" for name, value in lengths.items())
+        return super().reading(run, step)
 
     def pictures(self, recording: Recording, settings: Any) -> EchoPictures:
         return EchoPictures(recording)

@@ -17,7 +17,7 @@ from workbench.echo import bands
 from workbench.echo.line_choice import most_informative
 from workbench.echo.line_grid import line_scores, measurement_on_grid
 from workbench.echo.patient_prior import PatientSampler
-from workbench.echo.reading import Task, read_with_saliency
+from workbench.echo.reading import Task, mitral_opening_in, read_with_saliency
 from workbench.echo.recording import Recording
 from workbench.echo.sampler_choice import make_sampler
 from workbench.echo.sector import DEPTHS, LINES
@@ -89,6 +89,7 @@ class EchoPerception:
             deviation=reading.blur.cpu().numpy(),
             noise=float((salient_variance / (samples[0].square().mean() + 1e-6)).sqrt()),
             view=reading.view.cpu().numpy(),
+            mitral_opening=mitral_opening_in(reading),
             patient_weight=self._sampler.weight if isinstance(self._sampler, PatientSampler) else 0.0,
         )
         belief = Belief(

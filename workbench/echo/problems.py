@@ -7,5 +7,6 @@ class EchoProblem(Problem):
     NOT_LONG_AXIS = "no parasternal long axis is in view"
     DOPPLER = "colour Doppler covers the ventricle"
     LOST = "the track is lost"
+    UNCLEAR = "the walls are hidden or ambiguous"
     UNSEEN = "too few lines so far to place the calipers"
     OFF_TARGET = "no recent line crosses the ventricle"

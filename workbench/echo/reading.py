@@ -21,6 +21,13 @@ class Reading(NamedTuple):
     """(measures,): how uncertain the task itself is about each length."""
     view: torch.Tensor
     """(2,) probabilities: that the view suits the task, and that it is mirrored."""
+    mitral_opening: torch.Tensor | None = None
+    """() from 0, shut, to 1, where the task reads it."""
+
+
+def mitral_opening_in(reading: Reading) -> float:
+    """NaN for a task that does not read the valve."""
+    return torch.nan if reading.mitral_opening is None else float(reading.mitral_opening)
 
 
 class Task(Protocol):
@@ -52,4 +59,5 @@ def read_with_saliency(
         for target in range(reading.each.shape[1]) if targets is None else targets:
             (gradients,) = torch.autograd.grad(reading.each[:, target].sum(), samples, retain_graph=True)
             weights += gradient_weights(gradients, rule)
-    return Reading(*(part.detach() for part in reading)), posterior.variance * weights
+    detached = {name: part.detach() for name, part in reading._asdict().items() if part is not None}
+    return Reading(**detached), posterior.variance * weights

@@ -20,7 +20,9 @@ PLAYBACK_TIMES = "Frame times are the video's, which may not play at the speed o
 _USER_SCALE, _USER_RATE = "The user set the scale", "The user set the rate"
 _LACKS_SCALE = re.compile(r"(, so| and) lengths are in pixels(?=\.$)")
 _LACKS_TIMES = re.compile(r", so the frames have no times(?=\.$)")
-_CM_PER_PIXEL_LIMITS = (1e-5, 10)
+_ABOUT_TIMING = re.compile(r"timing|timestamps|^Frame times ")
+_DEPTH_LIMITS_CM = (0.1, 100)
+"""Of the whole scan: from less than a mouse's heart to more than any probe reaches."""
 _FPS_LIMITS = (0.01, 100_000)
 """From one frame in a long triggered study to beyond plane-wave imaging."""
 
@@ -45,8 +47,11 @@ class Recording:
 
     def __post_init__(self) -> None:
         notes = list(self.notes)
-        for known, lack in ((self.cm_per_pixel, _LACKS_SCALE), (self.times_s, _LACKS_TIMES)):
-            if known is not None:
+        if is_single := len(self.frames) == 1:
+            notes = [note for note in notes if not _ABOUT_TIMING.search(note)]
+        needs_no_times = is_single or self.times_s is not None
+        for met, lack in ((self.cm_per_pixel is not None, _LACKS_SCALE), (needs_no_times, _LACKS_TIMES)):
+            if met:
                 notes = [lack.sub("", note) for note in notes]
         for latest, outdated in ((_USER_SCALE, (_USER_SCALE,)), (_USER_RATE, (_USER_RATE, "Frame times "))):
             if given := [note for note in notes if note.startswith(latest)]:
@@ -79,7 +84,17 @@ class Recording:
 
     @cached_property
     def continuity(self) -> Continuity:
-        return find_continuity(self.frames, self.fps or UNTIMED_FPS, self.cm_per_pixel is not None)
+        # A user's scale is of the view that is measured, so giving one must not change which that is.
+        has_scale = self.cm_per_pixel is not None and not any(
+            note.startswith(_USER_SCALE) for note in self.notes
+        )
+        return find_continuity(self.frames, self.fps or UNTIMED_FPS, has_scale)
+
+    @property
+    def typical_frame(self) -> int:
+        """The middle one of those that show the view that is measured."""
+        shown = np.flatnonzero(~(self.continuity.other_view | self.continuity.held))
+        return int(shown[len(shown) // 2]) if len(shown) else 0
 
     @property
     def unit(self) -> str:
@@ -92,10 +107,14 @@ class Recording:
 
     def calibrated(self, cm_per_pixel: float | None = None, fps: float | None = None) -> "Recording":
         """With the user's own scale (a pixel's height) or acquisition rate in place of the file's."""
-        given = (("cm per pixel", cm_per_pixel, _CM_PER_PIXEL_LIMITS), ("fps", fps, _FPS_LIMITS))
+        near, far = self.sector.radii
+        scales = tuple(depth / (far - near) for depth in _DEPTH_LIMITS_CM)
+        given = (("cm_per_pixel", cm_per_pixel, scales), ("fps", fps, _FPS_LIMITS))
         for name, value, (least, most) in given:
             if value is not None and not least <= value <= most:
-                raise InputError(f"{name} must be a positive number from {least:g} to {most:g}, not {value}")
+                raise InputError(
+                    f"`{name}` must be a positive number from {least:.3g} to {most:.6g}, not {value}"
+                )
         result = self
         if cm_per_pixel is not None:
             scale = (cm_per_pixel, cm_per_pixel * self.sector.aspect)

@@ -10,6 +10,7 @@ from workbench.core.source import Answer
 from workbench.core.step import Belief, LoopProblem, Problem, Step
 from workbench.echo.line_grid import to_grid
 from workbench.echo.problems import EchoProblem
+from workbench.echo.reading import mitral_opening_in
 from workbench.echo.recording import Recording
 from workbench.echo.settings import EchoSettings
 from workbench.echo.step import EchoStep
@@ -55,8 +56,13 @@ class EchoReplay:
             reference_points=reading.points.cpu().numpy(),
             reference_deviation=reading.blur.cpu().numpy(),
             view=reading.view.cpu().numpy(),
+            mitral_opening=mitral_opening_in(reading),
         )
-        unsound = self._problem(step)
+        unsound = (
+            LoopProblem.OTHER_VIEW if self._recording.continuity.other_view[frame] else self._problem(step)
+        )
+        if unsound is EchoProblem.LOST and self._recording.frame_count == 1:
+            unsound = EchoProblem.UNCLEAR
         own = EchoProblem.UNSEEN if step.problem in _OF_THE_VIEW else step.problem
         return replace(step, reference_problem=unsound, problem=unsound or own), belief
 

@@ -25,6 +25,8 @@ class EchoStep(Step):
     """Posterior standard deviation where the task looks, over the image's brightness."""
     view: np.ndarray = unknown(2)
     """The probabilities that the view suits the task and that it is mirrored; from the full frame if any."""
+    mitral_opening: float = np.nan
+    """From 0, shut, to 1, where the task reads it; from the full frame if any. It only times the beats."""
     patient_weight: float = 0.0
     """How far the patient's own prior was trusted, from 0 to 1."""
     reference: np.ndarray = unknown(len(MEASURES))

@@ -21,6 +21,8 @@ _ALIKE = 0.65
 """Pictures of one view correlate by about 0.9 with their best reference, and those of two by about 0.4."""
 _ZOOMED_MISFIT = 0.75
 """A zoom is believed where it leaves this share of the misfit without it."""
+_GRADUAL_MISFIT = 0.5
+"""The same where no cut announces it: breathing alone can leave 0.65, and a step of the knob is a cut."""
 _AFTER_PRELUDE = 0.75
 """Where more than this follows it and no scale is tied to it, the opening view is only a prelude."""
 _BLOCK = 256
@@ -30,7 +32,7 @@ _BLOCK = 256
 def in_other_view(pictures: np.ndarray, takes: list[np.ndarray], rate: float, has_scale: bool) -> np.ndarray:
     """bool (pictures,) for float (pictures, 64, 32) thumbnails, `rate` a second, in `takes` between cuts.
 
-    The view in which the clip opens is the one that is measured, and the one that a scale is taken to be of.
+    The view in which the clip opens is the one that is measured. If the file `has_scale`, it is of that view.
     """
     beat = max(round(_BEAT_S * rate), 3)
     longest = max(takes, key=len)
@@ -49,14 +51,17 @@ def _unlike(pictures: np.ndarray, takes: list[np.ndarray], opening: np.ndarray, 
     layers = _layers(pictures)
     references = layers[opening[:: int(np.ceil(len(opening) / _REFERENCES))]]
     plain, zoomed = (_best_match(layers, references, zooms) for zooms in (np.zeros(1), _ZOOMS))
-    is_zoomed = (zoomed > _ALIKE) & (1 - zoomed < _ZOOMED_MISFIT * (1 - plain))
+    is_zoomed, has_drifted = (
+        (zoomed > _ALIKE) & (1 - zoomed < misfit * (1 - plain))
+        for misfit in (_ZOOMED_MISFIT, _GRADUAL_MISFIT)
+    )
     for take in takes:
         # Only a cut can bring another clip; a view that drifts away with the probe keeps its scale.
         start = take[:beat]
         if np.quantile(plain[start], 0.75) < _ALIKE or is_zoomed[start].mean() > 0.5:
             other[take] = True
         else:
-            other[take] = scipy.ndimage.median_filter(is_zoomed[take].astype(np.uint8), beat | 1)
+            other[take] = scipy.ndimage.median_filter(has_drifted[take].astype(np.uint8), beat | 1)
     other[opening] = False
     return other
 

@@ -36,18 +36,28 @@ class Export(NamedTuple):
     suffixes: tuple[str, ...]
     write: Callable[[Run, Path, int | None], None]
     """(run, file, the frame that the user chose)."""
-    needs_beats: bool = False
+    needs_lengths: bool = False
+    needs_clip: bool = False
+
+    def refusal(self, run: Run) -> str | None:
+        if self.needs_lengths and not run.quantity.is_length:
+            return "only a run that measures an echo's ventricle has beats to report"
+        return (
+            "a single picture has no beats; export its report" if self.needs_clip and run.is_still else None
+        )
 
     def suits(self, run: Run) -> bool:
-        return run.quantity.is_length or not self.needs_beats
+        return self.refusal(run) is None
 
 
 EXPORTS = {
     "figure": Export((".png", ".svg", ".pdf"), _figure),
-    "report": Export((".pdf",), _report, needs_beats=True),
+    "report": Export((".pdf",), _report, needs_lengths=True),
     "movie": Export((".mp4", ".gif"), _movie),
     "trace": Export((".csv",), lambda run, path, _: write_trace(run, path)),
-    "beats": Export((".csv",), lambda run, path, _: write_beats(run, path), needs_beats=True),
+    "beats": Export(
+        (".csv",), lambda run, path, _: write_beats(run, path), needs_lengths=True, needs_clip=True
+    ),
     "arrays": Export((".npz",), lambda run, path, _: write_arrays(run, path)),
 }
 """A suffix alone means the first kind that has it."""
@@ -72,7 +82,7 @@ def export_run(
     export = export_for(path, what)
     if not 0 <= (frame or 0) < len(run.steps):
         raise InputError(f"{path}: frame {frame or 0} has not been scanned")
-    if not export.suits(run):
-        raise InputError(f"{path}: only a run that measures an echo's ventricle has beats to report")
+    if refusal := export.refusal(run):
+        raise InputError(f"{path}: {refusal}")
     with new_file(path, overwrite) as partial:
         export.write(run, partial, frame)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from textwrap import fill
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,6 +14,8 @@ from workbench.core.run import Run
 from workbench.core.trace_plot import draw_run, time_axis
 from workbench.export.provenance import caption, provenance
 from workbench.export.summary import headline, summarise
+
+_TITLE_CHARACTERS = 130
 
 
 def save_figure(figure: Figure, path: Path, description: str, dpi: int = 110) -> None:
@@ -69,11 +72,14 @@ def _draw_frame(run: Run, axes: Sequence[Axes], frame: int) -> None:
         )
 
 
-def write_figure(run: Run, path: Path, frame: int | None = None, dpi: int = 110) -> None:
-    """The pictures are of `frame`; by default the last reliable one."""
-    figure = Figure(figsize=(11, 8), layout="constrained")
+def show_still(axes: Axes, run: Run) -> None:
+    pictures = run.modality.pictures(run.recording, run.settings)
+    show_picture(axes, pictures, pictures.full(0), "", pictures.marks(run.steps[0], reference=True))
+
+
+def _draw_clip(figure: Figure, run: Run, frame: int) -> None:
     axes = figure.subplot_mosaic("abc;ttt;lll", height_ratios=[1.25, 1, 0.6])
-    _draw_frame(run, [axes[name] for name in "abc"], run.last_reliable_frame if frame is None else frame)
+    _draw_frame(run, [axes[name] for name in "abc"], frame)
     x, label = time_axis(run)
     draw_run(run, axes["t"])
     frames, lines = np.nonzero(run.lines)
@@ -81,5 +87,15 @@ def write_figure(run: Run, path: Path, frame: int | None = None, dpi: int = 110)
     axes["l"].sharex(axes["t"])
     axes["l"].plot(x[frames], lines, "s", color=LINE_COLOUR, markersize=2, rasterized=len(lines) > 5000)
     axes["l"].set(xlabel=label, ylabel="Acquired line", ylim=(0, run.recording.line_count))
-    figure.suptitle(f"{headline(run, summarise(run))}\n{caption(run)}", fontsize=11, parse_math=False)
+
+
+def write_figure(run: Run, path: Path, frame: int | None = None, dpi: int = 110) -> None:
+    """The pictures are of `frame`; by default the last reliable one."""
+    figure = Figure(figsize=(11, 8), layout="constrained")
+    if run.is_still:
+        show_still(figure.subplots(), run)
+    else:
+        _draw_clip(figure, run, run.last_reliable_frame if frame is None else frame)
+    title = fill(headline(run, summarise(run)), _TITLE_CHARACTERS)
+    figure.suptitle(f"{title}\n{caption(run)}", fontsize=11, parse_math=False)
     save_figure(figure, path, provenance(run), dpi)

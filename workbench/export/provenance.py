@@ -23,6 +23,8 @@ def caption(run: Run) -> str:
     settings = exported_settings(run.settings_until())
     changed = ", changed during the run" if settings["changes"] else ""
     models = "".join(f"; {role} model {digest[:8]}" for role, digest in run.models.items())
+    if run.is_still:
+        return f"Full scan{models}"
     return (
         f"Policy {settings['policy']}, {lines_used(run)}, {settings['samples']} samples{changed}; "
         f"seed {settings['seed']}{models}"

@@ -87,7 +87,7 @@ def _write(run: Run, folder: Path, view: Mapping[str, Any]) -> None:
     (folder / "beliefs").mkdir(parents=True)
     for path in map(run.beliefs.path, range(len(run.steps))):
         shutil.copyfile(path, folder / "beliefs" / path.name)
-    if "beat_average" in (summary := summarise(run)):
+    if "beat_average" in (summary := summarise(run)) and not run.is_still:
         write_beats(run, folder / "beats.csv")
     recording = run.modality.scanned_part(run.recording, run.settings)
     arrays: dict[str, Any] = {

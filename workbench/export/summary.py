@@ -1,6 +1,7 @@
 """The figures that describe a recording or a whole run, as plain JSON values, and those figures in words."""
 
 from collections import Counter
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from workbench.core.modality import Scan
 from workbench.core.run import Run
 from workbench.core.run_table import exported_settings
+from workbench.core.settings import Acquisition
 from workbench.core.timing import mean_rate
 from workbench.core.trace_plot import band_name
 
@@ -40,6 +42,10 @@ def _warnings(run: Run) -> list[str]:
         warnings.append(
             f"In {len(over)} frames the forced lines exceed the budget: {len(most.force)} for {most.lines}."
         )
+    if run.is_still and (
+        unused := [each.name for each in fields(Acquisition) if each.name in run.settings.given()]
+    ):
+        warnings.append(f"A single picture is scanned in full, so {', '.join(unused)} had no effect.")
     if count < (run.planned_frames or 0):
         warnings.append(f"Stopped after {count} of {run.planned_frames} frames.")
     return warnings
@@ -54,6 +60,7 @@ def summarise(run: Run) -> dict[str, Any]:
     return {
         "kind": run.modality.name,
         "live": run.is_live,
+        "still": run.is_still,
         "frames": len(run.steps),
         "quantity": run.quantity.name,
         "unit": run.quantity.unit,
@@ -80,11 +87,20 @@ def summarise(run: Run) -> dict[str, Any]:
 
 def headline(run: Run, summary: dict[str, Any]) -> str:
     """The run's `summary` in a sentence or two, for the terminal, the window and the figure."""
+    if run.is_still and run.steps:
+        return _still_headline(run)
     if not summary["reliable"]:
         return f"Not a reliable measurement: {summary['reliable_share']:.0%} of the scan's frames reliable."
     if summary["mae"] is None and not run.is_live:
         return "No reliable frame follows the calibration, so there is no error to report."
     return run.modality.outcome(summary)
+
+
+def _still_headline(run: Run) -> str:
+    if problem := run.steps[0].problem:
+        return f"Not a reliable measurement: {problem}."
+    intervals = ", with 90% intervals" * run.quantity.is_length
+    return f"Full scan of one picture{intervals}: {frame_reading(run, 0)}."
 
 
 def frame_reading(run: Run, frame: int) -> str:

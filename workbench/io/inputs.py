@@ -102,10 +102,13 @@ def read_kspace(path: PathOrArray, hints: Hints = NO_HINTS) -> KSpace:
         return source(None)
 
 
-def read_screen(path: Path, hints: Hints = NO_HINTS) -> np.ndarray:
-    """uint8 (rows, columns, 3): the middle frame as the scanner showed it. It may name the patient."""
+def read_screen(path: Path, hints: Hints = NO_HINTS, frame: int | None = None) -> np.ndarray:
+    """uint8 (rows, columns, 3): a frame as the scanner showed it, by default the middle one.
+
+    It may name the patient.
+    """
     with opened(path, replace(hints, kind="echo")) as clip:
-        return np.asarray(next(clip.frames([clip.count // 2])).convert("RGB"))
+        return np.asarray(next(clip.frames([clip.count // 2 if frame is None else frame])).convert("RGB"))
 
 
 @contextmanager
