@@ -17,7 +17,7 @@ from workbench.io.folders import files_under
 from workbench.io.formats import PICTURE_SUFFIXES
 from workbench.io.labels import Label, frame_of, read_label_table
 from workbench.io.listing import files_of, inputs_under, unused_under
-from workbench.io.tables import WORKBOOK_SUFFIXES, Row, plain, read_table
+from workbench.io.tables import WORKBOOK_SUFFIXES, InputRow, plain, read_table
 
 MEASUREMENTS = "MeasurementsList.csv"
 _ENDS = ("Y1", "X1", "Y2", "X2")
@@ -55,7 +55,7 @@ class Entry:
         return read(self.path, limit).calibrated(self.cm_per_pixel)
 
 
-def _measured(path: Path, name: str, rows: list[Row]) -> Entry:
+def _measured(path: Path, name: str, rows: list[InputRow]) -> Entry:
     """The scale is that of the video's first measurement.
 
     A label needs all three diastolic ones on one frame.

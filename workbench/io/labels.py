@@ -9,7 +9,7 @@ import numpy as np
 from workbench.core.errors import InputError
 from workbench.echo.recording import Recording
 from workbench.echo.sector import DEPTHS, LINES
-from workbench.io.tables import Row, read_table
+from workbench.io.tables import InputRow, read_table
 
 POINTS = ("septum_rv", "septum_lv", "wall_lv", "wall_outer")
 _COLUMNS = [f"{point}_{axis}" for point in POINTS for axis in ("row", "column")]
@@ -69,7 +69,7 @@ def _is_within(point: np.ndarray, shape: tuple[int, int]) -> bool:
     return bool(((point >= -0.5) & (point <= np.array(shape) - 0.5)).all())
 
 
-def frame_of(row: Row, column: str) -> int:
+def frame_of(row: InputRow, column: str) -> int:
     if (frame := row.number(column)) < 0 or not frame.is_integer():
         raise row.error(f"{column} must be a frame's number, not {row.text(column)!r}")
     return int(frame)

@@ -27,7 +27,7 @@ def _key(heading: str) -> str:
 
 
 @dataclass(frozen=True)
-class Row:
+class InputRow:
     """One line of a table. Columns are found whatever their case, spaces and order."""
 
     cells: dict[str, str]
@@ -63,7 +63,7 @@ class Row:
         return value
 
 
-def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
+def read_table(path: Path, columns: Sequence[str]) -> list[InputRow]:
     """The rows under the first line that names the `columns`. Titles above it and blank rows are skipped."""
     from charset_normalizer import from_path
 
@@ -86,7 +86,7 @@ def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
                     if not lines:
                         raise InputError(f"{path}: has no rows under its headings")
                     marks, usual = _decimal_marks(lines.values()), "," if delimiter == ";" else "."
-                    return [Row(cells, place, marks, usual) for place, cells in lines.items()]
+                    return [InputRow(cells, place, marks, usual) for place, cells in lines.items()]
     except (OSError, csv.Error) as error:
         raise InputError(f"{path}: cannot be read ({getattr(error, 'strerror', None) or error})") from error
     raise InputError(
