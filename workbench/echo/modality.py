@@ -53,7 +53,9 @@ class Echo(Modality):
     def perception(self, recording: Recording, settings: EchoSettings) -> Perception:
         from workbench.echo.perception import EchoPerception
 
-        geometry = replace(recording, frames=recording.frames[:0].copy(), times_s=None, doppler=None)
+        geometry = replace(
+            recording, frames=recording.frames[:0].copy(), times_s=None, doppler=None, erased=None
+        )
         return EchoPerception(geometry, settings, placed_frame(recording, settings))
 
     def replay(self, recording: Recording, settings: EchoSettings, perception: Any) -> Source:

@@ -44,6 +44,8 @@ class Recording:
     """bool (depths, lines): where colour flow covers the tissue at some time; None for plain B-mode."""
     notes: tuple[str, ...] = ()
     """What the reader assumed, a sentence each. Those that a scale or a rate has outdated are dropped."""
+    erased: np.ndarray | None = None
+    """bool, like `frames`: where text was filled in; None if there was none."""
 
     def __post_init__(self) -> None:
         notes = list(self.notes)

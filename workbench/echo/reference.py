@@ -16,6 +16,7 @@ from workbench.echo.settings import EchoSettings
 from workbench.echo.step import EchoStep
 from workbench.echo.tasks import make_task
 from workbench.echo.trust import MAX_REFERENCE_DOUBT, VENTRICLE_LINES, ViewJudge, doubt
+from workbench.echo.under_text import withhold_under_text
 
 _OF_THE_VIEW = (LoopProblem.BLANK, EchoProblem.NOT_LONG_AXIS, EchoProblem.LOST)
 """Where the full frame is sound, these problems of the estimate mean that the lines were too few."""
@@ -64,7 +65,10 @@ class EchoReplay:
         if unsound is EchoProblem.LOST and self._recording.frame_count == 1:
             unsound = EchoProblem.UNCLEAR
         own = EchoProblem.UNSEEN if step.problem in _OF_THE_VIEW else step.problem
-        return replace(step, reference_problem=unsound, problem=unsound or own), belief
+        step = replace(step, reference_problem=unsound, problem=unsound or own)
+        if self._recording.erased is not None:
+            step = withhold_under_text(step, self._recording.erased[frame])
+        return step, belief
 
     def _problem(self, step: EchoStep) -> Problem | None:
         """Why the step's reference is no measurement."""

@@ -49,7 +49,7 @@ def to_recording(
             frames[decoded] = cleaner.to_polar(decoded, frame)
         decoded += 1
 
-    cleaner.erase_text(frames[:decoded])
+    erased = cleaner.erase_text(frames[:decoded])
     notes += cleaner.notes
     if blanked:
         notes += (
@@ -68,6 +68,7 @@ def to_recording(
         cm_per_pixel=survey.layout.cm_per_pixel,
         doppler=cleaner.doppler,
         notes=notes,
+        erased=erased,
     )
 
 

@@ -86,6 +86,8 @@ def test_a_name_is_gone_and_the_rest_is_as_it_was(case):
     change = np.abs(recording.frames - clean().frames.astype(int))
     assert change[:, far_from_text].max() <= 1
     assert change[other_frames].max(initial=0) <= 1
+    assert recording.erased[last][RESAMPLE(masks[last]) > 0.5].mean() > 0.95
+    assert not recording.erased[other_frames].any() and not recording.erased[:, far_from_text].any()
     assert f"in {COUNT - len(other_frames)} of the frames" in text_notes(recording)[0]
 
 

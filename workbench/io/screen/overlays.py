@@ -73,7 +73,8 @@ class Cleaner:
             "The tinted image was turned to grey.": not self._tint.is_grey,
             "Colour flow hides part of the tissue, and is shown as blood.": self.doppler is not None,
             "Marks that look drawn, such as ticks or traces, were filled in.": self._has_marks,
-            f"The text that was found in the sector was filled in, in {count} of the frames.": count > 0,
+            f"The text that was found in the sector was filled in, in {count} of the frames. "
+            "A length that ends there is withheld.": count > 0,
             "The text detector is not installed, so text may remain.": not detector.is_installed(),
         }
         return tuple(note for note, applies in findings.items() if applies)
@@ -93,8 +94,12 @@ class Cleaner:
         grey = (self._resample.filling(luma, hidden) - self._black) * self._tint.gain
         return np.rint(grey * (255 / (255 - self._black))).clip(0, 255).astype(np.uint8)
 
-    def erase_text(self, frames: np.ndarray) -> None:
-        """In place, in all the frames from `to_polar`, since a later one can reveal faint text in another."""
+    def erase_text(self, frames: np.ndarray) -> np.ndarray | None:
+        """In place, in all the frames from `to_polar`, since a later one can reveal faint text in another.
+
+        Returns `Recording.erased`.
+        """
+        erased = np.zeros(frames.shape, bool)
         for sightings, indices in self._text.frames_by_text(len(frames)).items():
             hidden = np.zeros_like(self._resample.inside)
             for sighting in sightings:
@@ -102,7 +107,9 @@ class Cleaner:
             lost, scans = self._resample(hidden) > 0, [index for index in indices if frames[index].any()]
             if lost.any():
                 inpaint(frames, scans, lost, self._resample.covered)
+                erased[scans] = lost
                 self._frames_with_text += len(scans)
+        return erased if self._frames_with_text else None
 
     def _picture(self, frame: np.ndarray, coloured: np.ndarray) -> np.ndarray:
         """Luma, with drawn colour brighter than any grey: coloured letters can match the tissue's luma."""
