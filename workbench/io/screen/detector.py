@@ -57,7 +57,7 @@ def find_cores(picture: np.ndarray, zoom: float, equalise: bool) -> list[Core]:
     """
     if not is_installed():
         return []
-    size = picture.shape[::-1]
+    size = picture.shape[1], len(picture)
     seen = _resized(picture, (max(round(size[0] * zoom), 1), max(round(size[1] * zoom), 1)))
     rows, columns = seen.shape
     seen = _equalised(seen) if equalise else _stretched(seen)
@@ -92,8 +92,8 @@ def _stretched(picture: np.ndarray) -> np.ndarray:
     return 2 * (roots - roots.min()) / (np.ptp(roots) + 1) - 1
 
 
-def _resized(picture: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
-    return np.asarray(Image.fromarray(picture.astype(np.float32)).resize(size[:2], Image.Resampling.BILINEAR))
+def _resized(picture: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    return np.asarray(Image.fromarray(picture.astype(np.float32)).resize(size, Image.Resampling.BILINEAR))
 
 
 def _equalised(picture: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ def find_flow(survey: np.ndarray, coloured: np.ndarray, stroke: int) -> np.ndarr
     thick = np.stack([_eroded(frame, stroke) for frame in coloured])
     if len(survey) > 1 and thick.any():
         thick &= np.ptp(survey, axis=0).max(axis=0) > 2 * COLOURED
-    flow = thick.any(axis=0)
+    flow = np.asarray(thick.any(axis=0))
     if not flow.any():
         return flow
     patches, count = ndimage.label(ndimage.maximum_filter(flow, 2 * stroke + 1))

@@ -32,8 +32,8 @@ class Tiling:
 
     def strokes(self, picture: np.ndarray) -> "Strokes":
         (rows, columns), step = self._shape, self._step
-        bands = picture[self._tiled].reshape(2 * rows, 2 * step, -1).sum(axis=1, dtype=np.float32)
-        bands = sum(bands[:, start::step] for start in range(step)) / np.float32(2 * step**2)
+        tall = np.asarray(picture[self._tiled].reshape(2 * rows, 2 * step, -1).sum(axis=1, dtype=np.float32))
+        bands = np.asarray(sum(tall[:, start::step] for start in range(step)) / np.float32(2 * step**2))
         ridges = np.zeros_like(bands)
         ridges[:, 1:-1] = 2 * bands[:, 1:-1] - bands[:, 2:] - bands[:, :-2]
         return Strokes(picture, ridges.reshape(rows, 2, columns, TILE[1]))

@@ -35,7 +35,7 @@ class TextTracker:
         self._usual = np.median([each.strength for each in strokes], axis=0) + NOISE
 
         # In the mean the speckle is gone, so even faint, blurred or slanting text shows.
-        mean = tiling.strokes(np.mean(survey, axis=0, dtype=np.float32))
+        mean = tiling.strokes(np.asarray(np.mean(survey, axis=0, dtype=np.float32)))
         search = TextSearch(mean, tiling, self._around(mean.strength + NOISE), [])
         search.everywhere()
         self._lasting = search.found
