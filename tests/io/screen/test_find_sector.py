@@ -61,11 +61,14 @@ def test_dark_near_field_still_starts_at_the_apex():
     assert_close(found((fan_clip() * ((depth - 40) / 80).clip(0, 1)).astype(np.uint8)), SECTOR)
 
 
-def test_faint_far_field_of_a_still_is_inside():
+@pytest.mark.parametrize("bar", [0, 20])
+def test_faint_far_field_of_a_still_is_inside_and_a_status_bar_below_it_is_not(bar):
     depth, line = SECTOR.from_pixels(*np.indices(SHAPE))
     # The bright tissue ends in a slope, and only a narrow streak of faint echoes shows the full depth.
     gain = np.maximum(((215 - 0.25 * line - depth) / 30).clip(0, 1), 0.03 * (abs(line - 150) < 25))
-    assert_close(found((fan_clip(count=1) * gain).astype(np.uint8)), SECTOR, share=0.04)
+    still = np.pad(fan_clip(count=1) * gain, [(0, 0), (0, 30), (0, 0)]).astype(np.uint8)
+    still[:, 170:] = bar
+    assert_close(found(still), SECTOR, share=0.04)
 
 
 def test_dark_side_is_mirrored_from_the_visible_one():

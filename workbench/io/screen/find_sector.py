@@ -225,14 +225,22 @@ def _near_radius(outline: Outline, fan: FanFit) -> float:
 
 
 def _far_radius(footprint: Footprint, fan: FanFit) -> float:
-    """A dark far field is still scanned, so an arc without an edge moves out past the faintest echoes."""
+    """A dark far field is scanned too, so in a still an arc without an edge moves past the faintest echoes.
+
+    In a clip their motion has shown them already, and what is left beyond the arc is the screen's.
+    """
+    if len(footprint.frames) > 1:
+        return fan[4]
     down, across = np.indices(footprint.echoes.shape) - fan[:2, None, None]
     angles, beyond = np.arctan2(across, down), np.hypot(down, across) - fan[4]
     is_between = (angles > -fan[2]) & (angles < fan[3])
     last_ring = footprint.echoes[is_between & (beyond <= 0) & (beyond > -len(STROKE))]
     if last_ring.sum() >= FADED * last_ring.size:
         return fan[4]
-    is_lit = ndimage.binary_opening(ndimage.uniform_filter(footprint.brightness, 3) > FAINTEST_ECHO, STROKE)
+    # A backdrop or a status bar is lit too, but flat.
+    is_grainy = ndimage.morphological_gradient(footprint.brightness, 3) > FAINTEST_ECHO / 10
+    is_lit = ndimage.uniform_filter(footprint.brightness, 3) > FAINTEST_ECHO
+    is_lit = ndimage.binary_opening(is_lit & is_grainy, STROKE)
     is_lit &= ndimage.maximum_filter(footprint.brightness, len(STROKE)) < MARKER
     rings = np.bincount(beyond[is_lit & is_between & (beyond > 0)].astype(int), minlength=1)
     # What lies past an empty ring is something else on the screen.
