@@ -71,6 +71,13 @@ def test_faint_far_field_of_a_still_is_inside_and_a_status_bar_below_it_is_not(b
     assert_close(found(still), SECTOR, share=0.04)
 
 
+def test_the_header_of_a_still_is_outside():
+    still = np.pad(fan_clip(count=1), [(0, 0), (30, 0), (0, 0)])
+    still[:, :20] = 70
+    still = burn(still, text_mask(still.shape[1:], "DOE JANE 1961", 2, 75, 12))
+    assert_close(found(still), replace(SECTOR, apex=(40.0, 120.0)))
+
+
 def test_dark_side_is_mirrored_from_the_visible_one():
     _, line = SECTOR.from_pixels(*np.indices(SHAPE))
     assert_close(found((fan_clip() * ((230 - line) / 80).clip(0, 1)).astype(np.uint8)), SECTOR)

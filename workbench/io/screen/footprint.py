@@ -14,6 +14,8 @@ from workbench.core.errors import InputError
 SIDE = 300
 STROKE = disk(3)
 """Text, ticks and traces are thinner than this."""
+DIMMEST_BAR = 0.1
+"""Of the brightest tissue. A noise floor can be as even as a bar, but is dimmer."""
 
 
 class NoSector(InputError):
@@ -103,6 +105,8 @@ def find_footprint(frames: np.ndarray, aspect: float = 1.0) -> Footprint:
     # Compression spreads a dim halo round bright text and traces, which would make them look thick.
     is_lit = (high > black + faint) & (brightness > 0.12 * ndimage.maximum_filter(brightness, 5))
     patches = ndimage.binary_opening(is_lit & (is_varied | (brightness > 0.8)), STROKE)
+    if is_still:
+        patches[_bar_rows(high, brightness, faint)] = False
     echoes = _main_parts(patches, core)
     return Footprint(
         echoes,
@@ -125,6 +129,13 @@ def _background(high: np.ndarray, liveliness: np.ndarray, core: np.ndarray) -> t
     levels = high[around & (liveliness <= np.percentile(liveliness[around], 5) + 0.5)]
     lower, middle = np.percentile(levels, [16, 50])
     return float(middle), float(min(middle - lower, 2))
+
+
+def _bar_rows(high: np.ndarray, brightness: np.ndarray, faint: float) -> np.ndarray:
+    """bool (rows,): lit evenly across the screen. In a still, a header's lettering would pass for speckle."""
+    is_even = np.abs(high - np.median(high, axis=1, keepdims=True)) <= faint
+    is_bar = (is_even & (brightness > DIMMEST_BAR)).mean(axis=1) > 0.5
+    return ndimage.maximum_filter1d(is_bar, len(STROKE))
 
 
 def _main_parts(patches: np.ndarray, core: np.ndarray) -> np.ndarray:
