@@ -10,10 +10,10 @@ from typing import Annotated
 
 import typer
 
-from napari_plugin.source import Source, open_or_ask
-from sample_data.samples import ECHO
+from napari_plugin.case import Case, open_or_ask
+from sample_data.samples import ECHO, SAMPLES
 from workbench import InputError, Settings
-from workbench.api.opening import InputOptions
+from workbench.api.opening import InputOptions, names_scanner
 from workbench.cli import app, main
 from workbench.cli.options import Input, with_settings
 from workbench.io import Ambiguous
@@ -52,11 +52,13 @@ def _view(
         Path | None, typer.Option(metavar="PNG", help="Run, save the window, and quit.")
     ] = None,
 ) -> None:
-    """Open an input, or a study folder, in the workbench."""
+    """Open an input, a study folder or a live scanner in the workbench."""
+    if screenshot and names_scanner(path) and path not in SAMPLES and settings.frames is None:
+        raise InputError("a live scan has no end to take the screenshot at; give `frames`")
     if screenshot and screenshot.suffix.lower() != ".png":
         raise InputError(f"{screenshot}: the screenshot's name must end in .png")
     opened = open_or_ask(path, input_options)
-    if isinstance(opened, Source):
+    if isinstance(opened, Case):
         opened = replace(opened, slice=settings.slice) if settings.slice is not None else opened
         opened.recording.modality.accept(settings)
         _ = opened.pictures  # refuses a slice that is not there
@@ -73,7 +75,7 @@ def _view(
     viewer, workbench = launch.open_window()
     gc.freeze()
     gc.enable()
-    if isinstance(opened, Source):
+    if isinstance(opened, Case):
         sampler = {
             name: getattr(settings, name) for name in ("steps", "prior") if "sampler" in settings.given()
         }

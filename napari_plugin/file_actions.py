@@ -1,27 +1,27 @@
-"""Opening, correcting, saving and exporting, all off the GUI thread."""
+"""Opening, saving and exporting, all off the GUI thread."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from qtpy.QtWidgets import QApplication, QDialog, QFileDialog, QInputDialog
 
+from napari_plugin.case import Case, Opened, open_case, open_or_ask
 from napari_plugin.controller import Controller
-from napari_plugin.dialogs.calibration import CalibrationDialog
 from napari_plugin.dialogs.files import ask_for_file, ask_for_folder
-from napari_plugin.dialogs.sector import SectorDialog
+from napari_plugin.dialogs.reading import ReadingDialog
 from napari_plugin.dialogs.study import StudyDialog
+from napari_plugin.halves import half_of
 from napari_plugin.jobs import Jobs
+from napari_plugin.labels import READING, with_labels
 from napari_plugin.panel import Panel
 from napari_plugin.results import Results
-from napari_plugin.source import Opened, Source, open_or_ask, open_source
-from workbench import Recording, Run, command_line, export_comparison, export_run, save_run
-from workbench.api.opening import InputOptions, format_sector
+from sample_data.samples import SCANNER
+from workbench import Run, command_line, export_comparison, export_run, save_run
+from workbench.api.opening import InputOptions
 from workbench.export.exports import EXPORTS
 from workbench.export.saved_run import is_saved_run
-from workbench.io import Ambiguous, read_screen
+from workbench.io import Ambiguous
 
 
 class FileActions:
@@ -30,46 +30,49 @@ class FileActions:
         self.jobs = Jobs(panel.status)
         self.dialog: QDialog | None = None
         """The last one opened."""
+        self._unread: tuple[Path, InputOptions] | None = None
 
-    def _ask(self, dialog: QDialog) -> None:
+    def ask(self, dialog: QDialog) -> None:
         self.dialog = dialog
         dialog.open()
 
     def open(self, path: Path, options: InputOptions | None = None) -> None:
         """Open it and start scanning; a study or an ambiguous file asks first."""
         options = options or InputOptions()
+        self._unread = path, options
         self.jobs.submit(
             lambda: open_or_ask(path, options), lambda result: self.show(result, path, options), "Opening…"
         )
 
     def show(self, result: Opened, path: Path, options: InputOptions) -> None:
-        if isinstance(result, Source):
+        if isinstance(result, Case):
             self.begin(result)
         elif isinstance(result, Ambiguous):
-            self._panel.status.value = str(result)
+            self._panel.status.value = with_labels(str(result))
             question = QInputDialog(self._panel)
             question.setWindowTitle("How should this file be read?")
-            question.setLabelText(f"Its {result.hint}, likeliest first:")
+            question.setLabelText(f"{READING.get(result.hint, result.hint)}, likeliest first:")
             question.setComboBoxItems(result.choices)
             question.textValueSelected.connect(
                 lambda choice: self.open(path, replace(options, **{result.hint: choice}))
             )
-            self._ask(question)
+            self.ask(question)
         else:
             self._panel.status.value = f"This folder holds {len(result)} clips."
             study = StudyDialog(result, self._panel)
             study.chosen.connect(self.open)
-            self._ask(study)
+            self.ask(study)
 
-    def begin(self, source: Source, **given: Any) -> None:
-        """Show what the source is for at once: a cine's masks, a saved run as it was, or a scan under way.
+    def begin(self, case: Case, **given: Any) -> None:
+        """Show what the case is for at once: a cine's masks, a saved run as it was, or a scan under way.
 
         `given` settings replace the panel's, and ask for a scan.
         """
-        if on_masks := source.opens_on_masks and not given:
+        self._unread = None
+        if on_masks := half_of(case.recording).opens_on_masks(case) and not given:
             self._panel.show_masks(True)  # first, so that the run's panes are not made in vain
-        self._controller.open(source)
-        if not (source.saved or on_masks):
+        self._controller.open(case)
+        if not (case.saved or on_masks):
             self._panel.form.update(**given)
             self._panel.show_masks(False)
             self._controller.start()
@@ -102,9 +105,9 @@ class FileActions:
             self.jobs.write(lambda: export_run(run, path, what, frame=frame, overwrite=overwrite), path)
 
     def copy_command(self) -> None:
-        source, run, clipboard = self._controller.source, self._controller.run, QApplication.clipboard()
-        if source and run and clipboard:
-            clipboard.setText(command_line(run, str(source.path), source.flags))
+        case, run, clipboard = self._controller.case, self._controller.run, QApplication.clipboard()
+        if case and run and clipboard:
+            clipboard.setText(command_line(run, str(case.path), case.flags))
             self._panel.status.value = "Copied."
 
     def ask_to_open(self) -> None:
@@ -122,44 +125,28 @@ class FileActions:
         if answer := ask_for_file(self._panel, kinds):
             self.export(*answer)
 
-    def _over_screen(
-        self, make: Callable[[np.ndarray, Recording], QDialog], changes: Callable[[Any], dict[str, Any]]
-    ) -> None:
-        """Show a dialog on the clip's screen, then read the clip again with the options that it `changes`."""
-        source = self._controller.source
-        if (
-            source is None
-            or (clip := source.clip) is None
-            or not isinstance(recording := source.recording, Recording)
-        ):
+    def ask_for_scanner(self) -> None:
+        question = QInputDialog(self._panel)
+        question.setWindowTitle("Live scanner")
+        question.setLabelText("Its import path, as package.module:name or file.py:name")
+        question.setTextValue(str(SCANNER))
+        question.textValueSelected.connect(lambda typed: self.open(Path(typed.strip())))
+        self.ask(question)
+
+    def ask_how_to_read(self) -> None:
+        """About the file that failed to open, or else the open one."""
+        case = self._controller.case
+        if not (subject := self._unread or (case and (case.path, case.options))):
+            self._panel.status.value = "Open a file first."
             return
+        dialog = ReadingDialog(subject[1], self._panel)
+        dialog.accepted.connect(lambda: self.open(subject[0], dialog.form.values))
+        self.ask(dialog)
 
-        def ask(screen: np.ndarray) -> None:
-            dialog = make(screen, recording)
-            dialog.accepted.connect(lambda: reopen(replace(source.options, **changes(dialog))))
-            self._ask(dialog)
-
-        def reopen(options: InputOptions) -> None:
-            settings = self._panel.settings
-            if options != source.options:
-                self.jobs.submit(
-                    lambda: open_source(clip, options),
-                    lambda new: self.begin(new, **settings.as_dict()),
-                    "Reading…",
-                )
-
-        self.jobs.submit(lambda: read_screen(clip, source.options, recording.typical_frame), ask)
-
-    def ask_for_calibration(self) -> None:
-        self._over_screen(
-            lambda screen, recording: CalibrationDialog(screen, recording.sector.aspect, self._panel),
-            lambda dialog: {
-                name: value for name in ("cm_per_pixel", "fps") if (value := getattr(dialog, name))
-            },
-        )
-
-    def ask_for_sector(self) -> None:
-        self._over_screen(
-            lambda screen, recording: SectorDialog(screen, recording.sector, self._panel),
-            lambda dialog: {"sector": format_sector(dialog.sector)},
-        )
+    def reread(self, case: Case, options: InputOptions) -> None:
+        """With other options, and scan it with the panel's settings."""
+        settings = self._panel.settings.as_dict()
+        if options != case.options:
+            self.jobs.submit(
+                lambda: open_case(case.path, options), lambda new: self.begin(new, **settings), "Reading…"
+            )

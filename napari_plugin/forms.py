@@ -1,17 +1,18 @@
 """Controls made from a settings dataclass, and the small widgets around them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import Field, fields, replace
-from typing import Any, Generic, TypeVar, get_args
+from typing import Any, Generic, TypeVar, cast, get_args
 
 import numpy as np
-from magicgui.widgets import CheckBox, ComboBox, Container, FloatSpinBox, Label, LineEdit, PushButton, SpinBox
+from magicgui.widgets import CheckBox, ComboBox, Container, Label, PushButton, SpinBox, create_widget
 from magicgui.widgets.bases import ValueWidget, Widget
 from napari.utils.colormaps import ensure_colormap
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor
-from qtpy.QtWidgets import QLabel, QSizePolicy
+from qtpy.QtWidgets import QAbstractSpinBox, QComboBox, QLabel, QSizePolicy
 
+from napari_plugin.labels import with_labels
 from workbench import InputError
 from workbench.core.fields import as_text
 
@@ -70,13 +71,31 @@ def _blank(field: Field) -> Any:
 
 
 def _control(field: Field) -> ValueWidget:
-    limits, kind = field.metadata, (get_args(field.type) or (field.type,))[0]
-    if "choices" in limits:
-        return ComboBox(choices=limits["choices"])
-    if kind in (bool, str) or "text" in limits:
-        return CheckBox() if kind is bool else LineEdit()
-    lowest = limits["min"] if _blank(field) is None else _blank(field)
-    return (SpinBox if kind is int else FloatSpinBox)(value=lowest, min=lowest, max=limits["max"])
+    traits, blank = field.metadata, _blank(field)
+    kind = str if "text" in traits else (get_args(field.type) or (field.type,))[0]
+    options = {name: traits[name] for name in ("min", "max", "choices") if name in traits}
+    if blank is not None and "choices" in options:
+        options["choices"] = (blank, *options["choices"])
+    if "min" in options:
+        options["min"] = options["value"] = options["min"] if blank is None else blank
+    return cast(ValueWidget, create_widget(annotation=kind, options=options))
+
+
+def open_choice(choices: Iterable[str]) -> ComboBox:
+    """A list that also takes whatever is typed into it, such as an import path."""
+    box = ComboBox(choices=tuple(choices))
+    box.native.setEditable(True)
+    box.native.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+    box.native.setCompleter(None)
+
+    def take() -> None:
+        if (typed := box.native.currentText().strip()) and typed not in box.choices:
+            with box.changed.blocked():
+                box.choices = (*box.choices, typed)
+        box.value = typed or box.value
+
+    box.native.lineEdit().editingFinished.connect(take)
+    return box
 
 
 class Form(Generic[Values]):
@@ -85,7 +104,7 @@ class Form(Generic[Values]):
     def __init__(self, values: Values, **special: ValueWidget) -> None:
         """`special` controls replace the ones that fields would get."""
         self.values, self._special, self.problem = values, special, paragraph("color: #e69f00")
-        self.problem.visible = False
+        self.problem.visible, self.is_valid = False, True
         self.controls: dict[str, ValueWidget] = {}
         self.on_change: Callable[[str], None] = lambda name: None
         self._fields = {field.name: field for field in fields(values)}  # type: ignore[arg-type]
@@ -98,6 +117,9 @@ class Form(Generic[Values]):
                 control.text = label
             control.min_height, control.min_width = 22, 110
             control.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+            if isinstance(control.native, QAbstractSpinBox):
+                # Otherwise each digit is clamped as it is typed, and 184 becomes 8, 88 and then 512.
+                control.native.setKeyboardTracking(False)
             control.changed.connect(lambda _, name=name: self._edited(name))
             self.controls[name] = control
         self.show(self.values)
@@ -110,7 +132,7 @@ class Form(Generic[Values]):
 
     def show(self, values: Values) -> None:
         """Also keeps the fields that have no control."""
-        self.values, self.problem.visible = values, False
+        self.values, self.problem.visible, self.is_valid = values, False, True
         for name, control in self.controls.items():
             value = as_text(self._fields[name], getattr(values, name))
             with control.changed.blocked():
@@ -136,7 +158,7 @@ class Form(Generic[Values]):
         try:
             self.values = replace(self.values, **shown)  # type: ignore[type-var]
         except InputError as error:
-            self.problem.value, self.problem.visible = str(error), True
+            self.problem.value, self.problem.visible, self.is_valid = with_labels(str(error)), True, False
             return
-        self.problem.visible = False
+        self.problem.visible, self.is_valid = False, True
         self.on_change(name)

@@ -13,7 +13,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication
 
 from napari_plugin.drops import DropFilter
-from napari_plugin.layers import SOURCE_KEY, newest_scan
+from napari_plugin.layers import CASE_KEY, newest_scan
 from napari_plugin.workbench_widget import Workbench
 from workbench import InputError
 
@@ -23,7 +23,7 @@ _TITLE = "Linewise"
 def _name_the_window(viewer: napari.Viewer) -> None:
     """After the file on show. The title bar is in no screenshot, so a patient's name goes no further."""
     layer = newest_scan(viewer)
-    viewer.title = f"{layer.metadata[SOURCE_KEY].path.name} - {_TITLE}" if layer else _TITLE
+    viewer.title = f"{layer.metadata[CASE_KEY].path.name} - {_TITLE}" if layer else _TITLE
 
 
 def open_window() -> tuple[napari.Viewer, Workbench]:
@@ -61,7 +61,7 @@ def screenshot(viewer: napari.Viewer, workbench: Workbench, path: Path) -> None:
         if (
             (run := controller.run)
             and run.steps
-            and not (controller.source and "frame" in controller.source.view)
+            and not (controller.case and "frame" in controller.case.view)
         ):
             controller.view.navigator.go_to(run.last_reliable_frame)
         QApplication.processEvents()

@@ -1,4 +1,4 @@
-"""Pictures as napari layers, in a grid of titled panes."""
+"""Pictures as napari layers."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -9,23 +9,23 @@ import numpy as np
 from napari.layers import Layer
 from napari.utils.theme import get_theme
 
-from napari_plugin.source import Source
+from napari_plugin.case import Case
+from napari_plugin.layouts import FULL_SCAN
 
-SOURCE_KEY, SCAN_NAME = "linewise", "Full scan"
+CASE_KEY = "linewise"
 SALIENCY_COLOURS = ((0.8, 0.2, 0.6, 0.0), (0.9, 0.3, 0.55, 0.55), (1.0, 0.95, 0.4, 0.9))
 HANDLE_COLOUR = "#f0e442"
 """Of whatever the user drags."""
-_PANES_ACROSS = 3
 
 
 class Frames:
-    """A (frames, rows, columns) array whose frames are drawn when napari asks for them."""
+    """A (frames, rows, columns) array, or one with colours last, whose frames are drawn when asked for."""
 
-    dtype = np.dtype(np.float32)
-    ndim = 3
-
-    def __init__(self, shape: Sequence[int], draw: Callable[[int], np.ndarray]) -> None:
-        self.shape, self.size = tuple(shape), int(np.prod(shape))
+    def __init__(
+        self, shape: Sequence[int], draw: Callable[[int], np.ndarray], dtype: type = np.float32
+    ) -> None:
+        self.shape, self.size, self.ndim = tuple(shape), int(np.prod(shape)), len(shape)
+        self.dtype: np.dtype = np.dtype(dtype)
         self._draw = draw
 
     def __getitem__(self, key: Any) -> np.ndarray:
@@ -39,31 +39,32 @@ class Frames:
         return np.asarray(self[:], dtype)
 
 
-def placement(source: Source, ndim: int, corner: Sequence[float] = (0, 0)) -> dict[str, Any]:
-    """Layer options that put the pictures' pixels in the recording's unit, with the origin at `corner`."""
-    (height, width), unit = source.pictures.pixel_size, "cm" if source.pictures.unit == "cm" else "pixel"
+def placement(case: Case, ndim: int) -> dict[str, Any]:
+    """Layer options that put the pictures' pixels in the recording's unit."""
+    (height, width), unit = case.pictures.pixel_size, "cm" if case.pictures.unit == "cm" else "pixel"
     return {
         "scale": (1, height, width)[-ndim:],
-        "translate": (0, corner[0] * height, corner[1] * width)[-ndim:],
         "units": ("pixel", unit, unit)[-ndim:],
         "axis_labels": ("frame", "down", "across")[-ndim:],
     }
 
 
-def scan_layer(source: Source) -> tuple[Frames, dict[str, Any], str]:
-    """The fully sampled frames, as napari layer data that carries its source."""
-    data = Frames((source.recording.frame_count, *source.pictures.shape), lru_cache(1)(source.pictures.full))
+def scan_layer(case: Case) -> tuple[Frames, dict[str, Any], str]:
+    """The fully sampled frames, as napari layer data that carries its case. A live scan has none yet."""
+    count, pictures = case.recording.frame_count, case.pictures
+    draw = lru_cache(1)(pictures.full) if count else lambda _: np.zeros(pictures.shape, np.float32)
+    data = Frames((max(count, 1), *pictures.shape), draw)
     options = {
-        "name": SCAN_NAME,
+        "name": FULL_SCAN if count else "Live scan",
         "contrast_limits": (0, 255),
         "rgb": False,
-        "metadata": {SOURCE_KEY: source},
+        "metadata": {CASE_KEY: case},
     }
-    return data, options | placement(source, 3) | {"interpolation2d": "linear"}, "image"
+    return data, options | placement(case, 3) | {"interpolation2d": "linear"}, "image"
 
 
 def newest_scan(viewer: napari.Viewer) -> Layer | None:
-    return next((layer for layer in reversed(viewer.layers) if SOURCE_KEY in layer.metadata), None)
+    return next((layer for layer in reversed(viewer.layers) if CASE_KEY in layer.metadata), None)
 
 
 def text_colour(viewer: napari.Viewer) -> str:
@@ -76,45 +77,3 @@ def remove_layers(viewer: napari.Viewer, layers: Sequence[Layer | None]) -> None
         with viewer.layers.batched_update():
             for layer in present:
                 viewer.layers.remove(layer)
-
-
-class Panes:
-    """Layers are held by reference, so renaming one is harmless, and a deleted one stays deleted."""
-
-    def __init__(self, viewer: napari.Viewer, source: Source) -> None:
-        self.viewer, self.source = viewer, source
-        self.own: dict[str, Layer] = {}
-        """By the name that each was given."""
-        cells = np.divmod(np.arange(2 * _PANES_ACROSS), _PANES_ACROSS)
-        (height, width), (down, across) = source.pictures.shape, source.pictures.pixel_size
-        # Narrow pictures stand further apart, so that their titles do not collide.
-        self.corners = np.transpose(cells) * (1.16 * height, max(1.03 * width, 1.15 * height * down / across))
-
-    def add_titles(self, titles: Sequence[str]) -> None:
-        height, width = self.source.pictures.shape
-        layer = self.own["Titles"] = self.viewer.add_points(
-            self.corners + np.array([-0.07 * height, width / 2]),
-            name="Titles",
-            text={"string": list(titles), "size": 9, "color": text_colour(self.viewer), "anchor": "center"},
-            face_color="transparent",
-            border_color="transparent",
-            size=1,
-            **placement(self.source, 2),
-        )
-        layer.editable = False
-
-    def follow_theme(self) -> None:
-        self.own["Titles"].text.color = text_colour(self.viewer)
-
-    @property
-    def layers(self) -> list[Layer]:
-        """Those that the user has not deleted."""
-        return [layer for layer in self.own.values() if layer in self.viewer.layers]
-
-    @property
-    def hidden(self) -> list[str]:
-        """The names of those that the user has hidden or deleted."""
-        return [name for name, layer in self.own.items() if not (layer.visible and layer in self.layers)]
-
-    def remove(self) -> None:
-        remove_layers(self.viewer, self.layers)

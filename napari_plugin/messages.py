@@ -3,6 +3,7 @@
 from magicgui.widgets import Label
 from napari.utils.notifications import show_error
 
+from napari_plugin.labels import with_labels
 from workbench import InputError
 
 _WORD_JOINER = "\u2060"
@@ -14,7 +15,7 @@ def literal(text: str) -> str:
 
 
 def report(error: BaseException, status: Label | None = None) -> None:
-    message = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    message = with_labels(str(error)) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
     if status is not None:
         status.value = message
     show_error(literal(message))

@@ -13,6 +13,9 @@ contributions:
     - id: napari-linewise.cine_sample
       title: Simulate a short-axis cine
       python_name: napari_plugin.readers:cine_sample_layers
+    - id: napari-linewise.scanner_sample
+      title: Scan the simulator live
+      python_name: napari_plugin.readers:scanner_sample_layers
     - id: napari-linewise.workbench
       title: Open the workbench
       python_name: napari_plugin.workbench_widget:Workbench
@@ -36,6 +39,9 @@ contributions:
     - command: napari-linewise.cine_sample
       key: cine
       display_name: Simulated MR cine (short axis)
+    - command: napari-linewise.scanner_sample
+      key: scanner
+      display_name: Simulated live scanner
   widgets:
     - command: napari-linewise.workbench
       display_name: Workbench

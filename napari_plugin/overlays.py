@@ -1,125 +1,180 @@
-"""What a run adds around the full scan: its lines, posterior, saliency and calipers."""
+"""A run's layers around the full scan, in the layout that the user chose."""
 
-from collections.abc import Callable
-from functools import lru_cache
-from math import ceil, sqrt
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import napari
 import numpy as np
-from napari.layers import Image
+from napari.layers import Image, Layer
 from napari.utils import Colormap
 
-from napari_plugin.layers import SALIENCY_COLOURS, Frames, Panes, placement
-from napari_plugin.source import Source
+from napari_plugin import layouts
+from napari_plugin.case import Case
+from napari_plugin.layers import SALIENCY_COLOURS, Frames, placement
+from napari_plugin.layouts import Layout, Pane, Subjects
+from napari_plugin.panes import Panes
+from napari_plugin.run_images import RunImages
+from napari_plugin.strokes import Strokes
 from workbench import Run
-from workbench.core.pictures import CALIPER_COLOUR, LINE_COLOUR
+from workbench.core.step import Step
 
-_MOST_SAMPLES_SHOWN = 16
-_QUARTER_WHITE = 64
+_GREY = {"contrast_limits": (0, 255)}
+_HEAT = {"contrast_limits": (0, 64), "colormap": "magma"}
+_GLOW = {"contrast_limits": (0, 0.8), "colormap": Colormap(list(SALIENCY_COLOURS), "saliency")}
+_STYLES: dict[str, dict[str, Any]] = {
+    layouts.ERROR: _HEAT,
+    layouts.UNCERTAINTY: _HEAT,
+    layouts.SAMPLES: _GREY,
+    layouts.ACQUIRED: _GREY,
+    layouts.MEAN: _GREY,
+    layouts.SALIENCY: _GLOW | {"blending": "translucent_no_depth"},
+}
+_LIVE_PAGE = 150
+"""A live scan's slider grows by this many frames at a time, since each change rebuilds every layer."""
 
 
 class Overlays(Panes):
-    def __init__(self, viewer: napari.Viewer, source: Source, run: Run) -> None:
-        super().__init__(viewer, source)
-        self._run, self._pictures, self._sample = run, source.pictures, 0
-        self._belief = lru_cache(maxsize=1)(lambda frame: self._run.beliefs[frame])
-        render = self._pictures.render
-        self._mean = lru_cache(maxsize=1)(lambda frame: render(self._belief(frame).mean))
-        self._caches = [self._belief, self._mean]
-        heat, glow = {"colormap": "magma"}, {"colormap": Colormap(list(SALIENCY_COLOURS), "saliency")}
-        self._image(
-            "Error",
-            5,
-            lambda frame: np.abs(self._mean(frame) - self._pictures.full(frame)),
-            _QUARTER_WHITE,
-            **heat,
-        )
-        self._image(
-            "Uncertainty", 4, lambda frame: render(self._belief(frame).deviation), _QUARTER_WHITE, **heat
-        )
-        self._image("Posterior samples", 3, self._samples, 255)
-        self._image(
-            "Acquired lines",
-            1,
-            lambda frame: self._pictures.acquired(frame, self._run.steps[frame].lines, self._belief(frame)),
-            255,
-        )
-        self._image("Posterior mean", 2, self._mean, 255)
-        self._image("Saliency", 2, self._saliency, 0.8, blending="translucent_no_depth", **glow)
-        for name, colour in (
-            ("Chosen lines", LINE_COLOUR),
-            (self._pictures.marks_title, CALIPER_COLOUR),
-        ):
-            style = {
-                "edge_color": colour,
-                "edge_width": self._pictures.shape[0] / 140,
-                "vector_style": "line",
-            }
-            self.own[name] = viewer.add_vectors(
-                ndim=2, name=name, opacity=0.9, **style, **placement(source, 2)
-            )
-        self._rays, self._marks = list(self.own.values())[-2:]
-        acquired = self._pictures.acquired_title
-        self.add_titles(
-            ["Full scan", acquired, "Reconstruction, saliency", "Posterior samples", "Uncertainty", "Error"]
+    def __init__(self, viewer: napari.Viewer, case: Case, scan: Layer, run: Run) -> None:
+        super().__init__(viewer, case)
+        self.images, self._scan = RunImages(case.pictures, run), scan
+        self.layout, self.picture = Layout.PANES, layouts.FULL_SCAN
+        self.panes: Sequence[Pane] = ()
+        self.preview: dict[int, Step] = {}
+        """By frame: what to draw in place of its step, while a caliper is dragged."""
+        self._hidden: set[str] = set()
+        self._frames, self._frame = max(case.recording.frame_count, 1), 0
+        for name, style in _STYLES.items():
+            if not (run.is_live and name == layouts.ERROR):
+                self._add_image(name, style)
+        self.strokes = Strokes(viewer, case)
+        self.own |= self.strokes.layers
+
+    @property
+    def subjects(self) -> Subjects:
+        pictures, images = self.case.pictures, self.images
+        return Subjects(
+            images.run.is_live, bool(images.beats), pictures.acquired_title, pictures.lines_cross_image
         )
 
-    def _image(
-        self, name: str, pane: int, draw: Callable[[int], np.ndarray], peak: float, **options: Any
-    ) -> None:
-        # napari asks for a frame twice each time the slider moves.
-        scanned = lru_cache(maxsize=1)(draw)
-        self._caches.append(scanned)
+    @property
+    def hidden(self) -> list[str]:
+        """The names of the layers that the user has hidden or deleted, in this layout or another."""
+        self._note_hidden()
+        return [name for name, layer in self.own.items() if name in self._hidden or layer not in self.layers]
 
-        def draw_frame(frame: int) -> np.ndarray:
-            return (
-                scanned(frame) if frame < len(self._run.steps) else np.zeros(self._pictures.shape, np.float32)
-            )
+    def hide(self, name: str, hidden: bool) -> None:
+        (self._hidden.add if hidden else self._hidden.discard)(name)
+        if name in self.own and self._in_layout(name):
+            self.own[name].visible = not hidden
 
-        options |= placement(self.source, 3, self.corners[pane]) | {"interpolation2d": "linear"}
-        data = Frames((self.source.recording.frame_count, *self._pictures.shape), draw_frame)
-        self.own[name] = self.viewer.add_image(
-            data, name=name, contrast_limits=(0, peak), rgb=False, **options
-        )
+    def _in_layout(self, name: str) -> bool:
+        return not isinstance(self.own[name], Image) or any(name in pane.layers for pane in self.panes)
 
-    def _saliency(self, frame: int) -> np.ndarray:
-        return self._pictures.saliency(self._run.steps[frame], self._belief(frame))
+    def _note_hidden(self) -> None:
+        shown = {name: layer.visible for name, layer in self.own.items() if self._in_layout(name)}
+        self._hidden = self._hidden - shown.keys() | {name for name in shown if not shown[name]}
 
-    def _samples(self, frame: int) -> np.ndarray:
-        samples = self._belief(frame).samples
-        if self._sample:
-            return self._pictures.render(samples[min(self._sample, len(samples)) - 1])
-        across = ceil(sqrt(min(len(samples), _MOST_SAMPLES_SHOWN)))
-        height, width = (size // across for size in self._pictures.shape)
-        mosaic = np.zeros(self._pictures.shape, np.float32)
-        for index, sample in enumerate(samples[:_MOST_SAMPLES_SHOWN]):
-            top, left = index // across * height, index % across * width
-            small = self._pictures.render(sample)[::across, ::across]
-            mosaic[top : top + height, left : left + width] = small[:height, :width]
-        return mosaic
+    def _data(self, name: str) -> Frames:
+        return Frames((self._frames, *self.case.pictures.shape), partial(self.images.draw, name))
 
-    def show(self, run: Run, sample: int) -> None:
+    def _add_image(self, name: str, style: dict[str, Any]) -> None:
+        options = style | placement(self.case, 3) | {"interpolation2d": "linear", "visible": False}
+        self.own[name] = self.viewer.add_image(self._data(name), name=name, rgb=False, **options)
+
+    def add_under(self, name: str, layer: Layer) -> None:
+        """A picture that saliency and strokes are drawn over."""
+        layers, active = self.viewer.layers, self.viewer.layers.selection.active
+        layers.insert(layers.index(self._scan) + 1, layer)
+        self.own[name], layers.selection.active = layer, active
+
+    def lay_out(self, layout: Layout, picture: str) -> None:
+        """`picture` is the layer that the large layout shows."""
+        self.layout, self.picture = layout, picture
+        is_ready = picture != layouts.SCREEN or picture in self.own
+        panes = self.subjects.panes(layout, picture if is_ready else layouts.FULL_SCAN)
+        if panes == self.panes:
+            return
+        self._note_hidden()
+        self.panes, pane_of = panes, {name: at for at, pane in enumerate(panes) for name in pane.layers}
+        for name in pane_of.keys() - self.own.keys() - {layouts.FULL_SCAN}:
+            options = _GREY | placement(self.case, 3) | {"interpolation2d": "linear"}
+            self.add_under(name, Image(self._data(name), name=name, rgb=False, **options))
+        images = {name: layer for name, layer in self.own.items() if isinstance(layer, Image)}
+        images[layouts.FULL_SCAN] = self._scan
+        for name, layer in images.items():
+            layer.visible = name in pane_of and name not in self._hidden
+        self.arrange([pane.title for pane in panes], {images[name]: pane_of.get(name, 0) for name in images})
+        self.show_frame(self._frame)
+
+    def show(self, run: Run, sample: int, beats: Sequence[tuple[int, int]] = ()) -> None:
         """Draw afresh. `sample` counts from 1; 0 shows them all."""
-        self._run, self._sample = run, sample
-        for cache in self._caches:
-            cache.cache_clear()
-        for layer in self.layers:
+        self.images.run, self.images.sample, self.images.beats = run, sample, beats
+        self.images.forget()
+        self.lay_out(self.layout, self.picture)
+        for layer in (*self.layers, *[self._scan] * run.is_live):
             if isinstance(layer, Image):
                 layer.refresh()
 
-    def show_strokes(self, frame: int) -> None:
-        """The frame's lines and, if it is reliable, the calipers of the full scan and of the estimate."""
-        rays = marks = np.empty((0, 2, 2))
-        if frame < len(self._run.steps):
-            step = self._run.steps[frame]
-            # Drawing every line of a full frame would hide it.
-            rays = (
-                self._pictures.rays(step.lines & ~step.lines.all())
-                + self.corners[0 if self._pictures.lines_cross_image else 1]
-            )
-            marks = np.concatenate(
-                [self._pictures.marks(step, True), self._pictures.marks(step, False) + self.corners[2]]
-            )
-        for layer, strokes in ((self._rays, rays), (self._marks, marks)):
-            layer.data = np.stack([strokes[:, 0], strokes[:, 1] - strokes[:, 0]], axis=1)
+    def make_room(self, frames: int, growing: bool) -> None:
+        """Give a live scan's layers this many frames, or some more while it is `growing`."""
+        wanted = max(-(-frames // _LIVE_PAGE) * _LIVE_PAGE if growing else frames, 1)
+        if self.images.run.is_live and (wanted != self._frames or wanted == 1):
+            self._frames = wanted
+            for name, layer in (*self.own.items(), (layouts.FULL_SCAN, self._scan)):
+                if isinstance(layer, Image):
+                    layer.data = self._data(name)
+
+    def steps_on_show(self) -> list[tuple[Pane, np.ndarray, int, Step]]:
+        """Each pane that shows a scanned frame, with its corner, that frame and its step."""
+        steps, frames = (
+            self.images.run.steps,
+            (self.images.frame_for(self._frame, p.beat_end) for p in self.panes),
+        )
+        return [
+            (pane, corner, frame, self.preview.get(frame, steps[frame]))
+            for pane, corner, frame in zip(self.panes, self.corners, frames, strict=True)
+            if frame < len(steps)
+        ]
+
+    def show_frame(self, frame: int | None = None) -> None:
+        """The lines, calipers and words of a frame; by default the one on show."""
+        self._frame = self._frame if frame is None else frame
+        shown, caption = self.steps_on_show(), self.case.pictures.caption
+        self.strokes.draw([(pane, corner, step) for pane, corner, _, step in shown], self.screen_pixel)
+        words = {
+            pane: (at, caption(step, pane.reference))
+            for pane, _, at, step in shown
+            if pane.reference is not None
+        }
+        self.retitle(
+            [
+                pane.title if pane.beat_end is None else f"{pane.title}, frame {words[pane][0]}"
+                for pane in self.panes
+            ]
+        )
+        if self.preview:
+            lines = [text for pane, (at, text) in words.items() if pane.reference and at in self.preview]
+        elif len(self.panes) == 1:
+            lines = [self.panes[0].title, *(text for _, text in words.values())]
+        else:
+            lines = [
+                f"{pane.title}: {text}" for pane, (_, text) in words.items() if pane.beat_end is not None
+            ]
+        self._write("\n".join(lines))
+
+    def _write(self, text: str) -> None:
+        overlay = self.viewer.canvas.overlays.text
+        if (overlay.text, overlay.visible) != (text, bool(text)):
+            overlay.update({"text": text, "visible": bool(text), "position": "top_left", "font_size": 10})
+
+    def follow_canvas(self) -> bool:
+        """Strokes keep their width on the screen, so they follow the zoom too."""
+        refitted = super().follow_canvas()
+        if refitted or self.screen_pixel != self.strokes.screen_pixel:
+            self.show_frame()
+        return refitted
+
+    def remove(self) -> None:
+        self._write("")
+        super().remove()

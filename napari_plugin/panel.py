@@ -1,61 +1,34 @@
 """The controls, without their behaviour."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
-from magicgui.widgets import ComboBox, Label, SpinBox
+from magicgui.widgets import ComboBox, Label
 from qtpy.QtWidgets import QTabWidget, QVBoxLayout, QWidget
 
-from napari_plugin.forms import Form, button, column, legend, paragraph, row
+from napari_plugin.case import Case
+from napari_plugin.forms import Form, button, column, legend, open_choice, paragraph, row
+from napari_plugin.halves import half_of
+from napari_plugin.kspace.panel import MaskPanel
+from napari_plugin.labels import MAIN, MORE, with_labels
 from napari_plugin.layers import SALIENCY_COLOURS
-from napari_plugin.masks.panel import MaskPanel
-from napari_plugin.source import Source
-from workbench import KSpace, Settings
+from napari_plugin.layouts import SCREEN, Subjects
+from napari_plugin.view_controls import ViewControls
+from workbench import Settings
 from workbench.api.settings import PRESETS
 from workbench.core.policies import POLICIES
+from workbench.core.settings import LoopSettings
 from workbench.core.text_forms import format_lines
-from workbench.echo.settings import SAMPLERS
+from workbench.echo.settings import MEASURES, SAMPLERS, EchoSettings
 
-_MAIN = {"lines": "Budget (lines)", "samples": "Samples", "steps": "Diffusion steps", "policy": "Policy"}
-_MORE = {
-    "task": "Task",
-    "sampler": "Sampler",
-    "prior": "Prior",
-    "selection": "Line spacing",
-    "saliency": "Saliency",
-    "information": "GIG scores",
-    "band": "Band",
-    "online_prior": "Online patient prior",
-    "calibration_frames": "Calibration frames",
-    "target_uncertainty": "Target band, % (0: off)",
-    "force": "Force lines",
-    "forbid": "Forbid lines",
-    "slice": "Slice",
-    "seed": "Seed",
-}
-_ECHO_ONLY = (
-    "steps",
-    "task",
-    "sampler",
-    "prior",
-    "selection",
-    "saliency",
-    "information",
-    "band",
-    "online_prior",
-)
+_TASKS = (*MEASURES, ",".join(MEASURES))
 
 
 class Panel(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.form, self.masks = (
-            Form(
-                Settings(),
-                policy=ComboBox(choices=tuple(POLICIES)),
-                sampler=ComboBox(choices=tuple(SAMPLERS)),
-            ),
-            MaskPanel(),
-        )
+        choices = {"policy": POLICIES, "sampler": SAMPLERS, "task": _TASKS}
+        self.form = Form(Settings(), **{name: open_choice(names) for name, names in choices.items()})
+        self.masks, self.view = MaskPanel(), ViewControls()
         self.open = button("Open…", "Open a clip or a k-space file. You can also drop one on the pictures.")
         self.open_folder = button("Folder…", "Open a study, a saved run, saved masks or a folder of frames.")
         self.save = button("Save…", "Save the run in a folder, to reopen later.")
@@ -71,29 +44,35 @@ class Panel(QWidget):
         self.play = button("Play", "Play the scanned frames at their true rate (P).")
         self.earlier = button("◂ ED/ES", "The previous end-diastole or end-systole (comma).")
         self.later = button("ED/ES ▸", "The next end-diastole or end-systole (full stop).")
-        self.sample = SpinBox(min=0, max=64, tooltip="Which posterior sample to show ([ and ]).")
 
         self.place = button(
             "Place calipers", "Drag the calipers or the region on the full scan, then press Run."
         )
         self.sector = button("Sector…", "Correct the sector with handles.")
         self.calibrate = button("Scale…", "Give the scale or frame rate that a file lacks.")
+        self.read_as = button("Read as…", "Say how to read a file that does not describe itself.")
+        self.scanner = button("Live scanner…", "Scan from a live source, given by its import path.")
         self.command = button("Copy command", "Copy the command line that repeats this run.")
         self.preset = ComboBox(choices=tuple(PRESETS), tooltip="Our defaults, or the paper's exact method.")
         self.reading, self.status = paragraph("font-size: 13pt; font-weight: bold"), paragraph()
         self.notes = paragraph("font-size: 8pt")
         scan = column(
-            self.form.section(_MAIN),
+            self.form.section(MAIN),
             row(self.run, self.pause, self.step, self.stop),
             row(self.rerun, self.pin),
             row(self.earlier, self.play, self.later),
-            row(Label(value="Sample shown (0: all)"), self.sample),
+            *self.view.rows,
+            row(Label(value="Sample shown (0: all)"), self.view.sample),
             row(self.place, self.sector, self.calibrate),
             self.reading,
             legend("Saliency: low to high", [(0, 0, 0), *SALIENCY_COLOURS[1:]]),
             legend("Uncertainty, error: 0 to 25% of white", "magma"),
         )
-        more = column(row(Label(value="Preset"), self.preset), self.form.section(_MORE), self.command)
+        more = column(
+            row(Label(value="Preset"), self.preset),
+            self.form.section(MORE),
+            row(self.read_as, self.scanner, self.command),
+        )
         self._pages = scan, more
         self.tabs = QTabWidget()
         for page, title in ((scan, "Scan"), (more, "More"), (self.masks.page, "Masks")):
@@ -111,8 +90,9 @@ class Panel(QWidget):
             layout.addWidget(part)
         layout.addStretch()
         self.preset.changed.connect(self._use_preset)
-        self.form.controls["sampler"].changed.connect(lambda name: self.form.update(**SAMPLERS.get(name, {})))
-        self._show_kind(kspace=False)
+        self.form.controls["sampler"].changed.connect(self._use_sampler)
+        self._half = half_of(None)
+        self._offer(EchoSettings)
 
     @property
     def settings(self) -> Settings:
@@ -125,15 +105,23 @@ class Panel(QWidget):
     def show_masks(self, shown: bool) -> None:
         self.tabs.setCurrentIndex(self.tabs.indexOf(self.masks.page.native) if shown else 0)
 
-    def show_source(self, source: Source, settings: Settings) -> None:
-        recording, kspace = source.recording, source.is_kspace
-        slices = len(recording.images) if isinstance(recording, KSpace) else 1
-        self.form.limit(lines=recording.line_count, slice=slices - 1)
+    def show_case(self, case: Case, settings: Settings) -> None:
+        recording, half = case.recording, half_of(case.recording)
+        self.form.limit(**half.limits(case))
         self.form.show(settings)
-        self.notes.value = " ".join(recording.notes)
-        if not kspace or source.saved:
+        self.notes.value = with_labels(" ".join(recording.notes))
+        if not (half.has_masks and recording.frame_count) or case.saved:
             self.show_masks(False)
-        self._show_kind(kspace)
+        pictures = case.pictures
+        subjects = Subjects(
+            not recording.frame_count, False, pictures.acquired_title, pictures.lines_cross_image
+        )
+        offered = [(pane.title.partition(",")[0], name) for name, pane in subjects.pictures().items()]
+        self.view.offer(offered + [(SCREEN, SCREEN)] * bool(half.screen_file(case)), pictures.marks_title)
+        if half is not self._half:
+            self.view.layout.value = half.first_layout
+        self._half = half
+        self._offer(recording.modality.settings_type, bool(recording.frame_count))
 
     def rule_lines(self, rule: str, lines: range) -> None:
         """Force or forbid `lines`, or "free" them all."""
@@ -145,18 +133,21 @@ class Panel(QWidget):
         force, forbid = (format_lines(each) or "none" for each in (self.settings.force, self.settings.forbid))
         self.status.value = f"From the next frame scanned, forced: {force}; forbidden: {forbid}."
 
-    def _show_kind(self, kspace: bool) -> None:
-        """Offer only what applies."""
-        self.tabs.setTabVisible(self.tabs.indexOf(self.masks.page.native), kspace)
-        for control in (
-            *map(self.form.controls.get, _ECHO_ONLY),
-            self.sector,
-            self.calibrate,
-            self.earlier,
-            self.later,
-        ):
-            control.visible = not kspace  # type: ignore[union-attr]
-        self.form.controls["slice"].visible, self.preset.enabled = kspace, not kspace
+    def _offer(self, settings_type: type[LoopSettings], has_frames: bool = True) -> None:
+        """Only what applies."""
+        applying = {each.name for each in fields(settings_type)}
+        for name, control in self.form.controls.items():
+            control.visible = name in applying
+        self.preset.enabled = PRESETS["paper"].keys() <= applying
+        self.tabs.setTabVisible(
+            self.tabs.indexOf(self.masks.page.native), self._half.has_masks and has_frames
+        )
+        for control in (self.sector, self.calibrate, self.earlier, self.later):
+            control.visible = self._half.has_beats
+
+    def _use_sampler(self, name: str) -> None:
+        if self.settings.sampler == name:
+            self.form.update(steps=None, prior=None)
 
     def _use_preset(self, name: str) -> None:
         preset = Settings.of(name)

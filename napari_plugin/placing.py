@@ -2,9 +2,10 @@
 
 import napari
 
-from napari_plugin.editors import CaliperEditor, Editor, RegionEditor
+from napari_plugin.case import Case
 from napari_plugin.forms import Form
-from napari_plugin.source import Source
+from napari_plugin.half import Editor
+from napari_plugin.halves import half_of
 from workbench import Run, Settings
 
 
@@ -19,15 +20,12 @@ class Placing:
         settings = self._form.values
         return bool((self._editor and self._editor.active) or settings.calipers or settings.region)
 
-    def toggle(self, source: Source, run: Run, frame: int) -> None:
+    def toggle(self, case: Case, run: Run, frame: int) -> None:
         """Offer calipers or a region to drag on this frame, or do without them again."""
         if self.placed:
             self.drop()
-        elif source.is_kspace:
-            self._editor = RegionEditor(self._viewer, source)
         else:
-            guess = run.steps[frame].reference_points if frame < len(run.steps) else None
-            self._editor = CaliperEditor(self._viewer, source, frame, guess)
+            self._editor = half_of(case.recording).editor(self._viewer, case, run, frame)
 
     def accept(self) -> None:
         if self._editor and self._editor.active:

@@ -6,10 +6,11 @@ from pathlib import Path
 import napari
 from qtpy.QtCore import QTimer
 
+from napari_plugin.case import Case, open_case, open_or_ask
+from napari_plugin.halves import half_of
 from napari_plugin.layers import scan_layer
 from napari_plugin.messages import report
-from napari_plugin.source import Source, open_or_ask, open_source
-from sample_data.samples import CINE, ECHO
+from sample_data.samples import CINE, ECHO, SCANNER
 from workbench import InputError
 from workbench.export.saved_run import is_saved_run
 from workbench.io import can_read
@@ -46,22 +47,29 @@ def _read(paths: Paths) -> list[tuple]:
     except InputError as error:
         report(error)
         return _NO_LAYER
-    if isinstance(opened, Source):
+    if isinstance(opened, Case):
         return _layers(opened)
     _with_workbench(lambda workbench: workbench.open(path))
     return _NO_LAYER
 
 
 def echo_sample_layers() -> list[tuple]:
-    return _layers(open_source(ECHO))
+    return _layers(open_case(ECHO))
 
 
 def cine_sample_layers() -> list[tuple]:
-    return _layers(open_source(CINE))
+    return _layers(open_case(CINE))
 
 
-def _layers(source: Source) -> list[tuple]:
+def scanner_sample_layers() -> list[tuple]:
+    return _layers(open_case(SCANNER))
+
+
+def _layers(case: Case) -> list[tuple]:
     _with_workbench(
-        lambda workbench: (workbench.catch_up(), workbench.panel.show_masks(source.opens_on_masks))
+        lambda workbench: (
+            workbench.catch_up(),
+            workbench.panel.show_masks(half_of(case.recording).opens_on_masks(case)),
+        )
     )
-    return [scan_layer(source)]
+    return [scan_layer(case)]

@@ -3,14 +3,15 @@
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QTabWidget, QWidget
 
-from napari_plugin.plots.base import Plot
+from napari_plugin.halves import half_of
+from napari_plugin.plots.base import Plot, time_axis
 from napari_plugin.plots.beats import BeatsTab
 from napari_plugin.plots.lines import LinesTab
 from napari_plugin.plots.losses import LossTab
 from napari_plugin.plots.m_mode import MModePlot
 from napari_plugin.plots.runs import RunsTab
 from napari_plugin.plots.trace import TracePlot
-from workbench import KSpace, Run
+from workbench import Run
 from workbench.echo.beat_table import BeatTable
 from workbench.export.exports import EXPORTS
 
@@ -47,7 +48,7 @@ class Results(QTabWidget):
         for tab in (self.trace, self.m_mode, self.lines):
             tab.start(run)
         self.setTabVisible(self.indexOf(self.table), EXPORTS["beats"].suits(run))
-        self.setTabVisible(self.indexOf(self.losses), isinstance(run.recording, KSpace))
+        self.setTabVisible(self.indexOf(self.losses), half_of(run.recording).has_masks and not run.is_live)
         self.show_run(run)
 
     def show_run(self, run: Run, beats: BeatTable = _NO_BEATS) -> None:
@@ -68,11 +69,15 @@ class Results(QTabWidget):
         if (run := self._run) is None:
             return
         # The last page is a full one too.
-        planned = run.planned_frames or len(run.steps)
+        done = len(run.steps)
+        planned = max(done, 1) if run.is_live else run.planned_frames or 0
         start = max(0, min(self._frame // _PAGE * _PAGE, planned - _PAGE))
         self._page = page = range(start, min(start + _PAGE, planned))
-        tab, frames = self.currentWidget(), range(start, max(start, min(page.stop, len(run.steps))))
+        tab, frames = self.currentWidget(), range(start, max(start, min(page.stop, done)))
+        axis = time_axis(run) if run.is_live else None
         for plot in (self.trace, self.m_mode, self.lines.by_time):
+            if axis:
+                plot.use_axis(*axis)
             plot.span(page)
         if tab is self.trace:
             self.trace.draw(run, frames, [frame for beat in self._beats.beats for frame in beat])

@@ -3,13 +3,19 @@
 from typing import Any
 
 import napari
+from magicgui.widgets import CheckBox
 from napari.layers import Layer
 
-from napari_plugin.layers import SOURCE_KEY, remove_layers
+from napari_plugin import layouts
+from napari_plugin.case import Case
+from napari_plugin.halves import half_of
+from napari_plugin.layers import CASE_KEY, remove_layers
+from napari_plugin.layouts import Layout
 from napari_plugin.navigation import Navigator
 from napari_plugin.overlays import Overlays
 from napari_plugin.panel import Panel
 from napari_plugin.results import Results
+from napari_plugin.strokes import LINES
 from workbench import Run, summarise
 from workbench.echo.beat_table import beat_table, count_beat
 from workbench.echo.beats import Beat
@@ -21,22 +27,29 @@ _SCALE_BAR = {"position": "bottom_left", "box": False, "font_size": 8, "length":
 class RunView:
     def __init__(self, viewer: napari.Viewer, panel: Panel, results: Results) -> None:
         self._viewer, self._panel, self._results = viewer, panel, results
-        self.navigator = Navigator(viewer)
+        self.navigator, self._controls = Navigator(viewer), panel.view
         self.run: Run | None = None
         self.scan_layer: Layer | None = None
         self.overlays: Overlays | None = None
+        self._beats: list[tuple[int, int]] = []
         self._shown, self._doubted = 0, False
         viewer.dims.events.current_step.connect(self._show_frame)
+        self._controls.sample.changed.connect(lambda _: self.redraw())
+        for box in (self._controls.layout, self._controls.picture):
+            box.changed.connect(lambda _: self.lay_out())
+        for switch in (self._controls.lines, self._controls.saliency, self._controls.marks):
+            switch.changed.connect(lambda on, switch=switch: self._switched(switch, on))
 
     def close(self) -> None:
         self._viewer.dims.events.current_step.disconnect(self._show_frame)
 
     def clear(self) -> None:
+        self._viewer.canvas.overlays.text.visible = False
         remove_layers(self._viewer, [*(self.overlays.layers if self.overlays else ()), self.scan_layer])
         self.overlays = self.scan_layer = None
 
     def open(self, scan_layer: Layer, run: Run, state: dict[str, Any]) -> None:
-        """A new source's layer, with the run that was saved with it or an empty one."""
+        """A new case's layer, with the run that was saved with it or an empty one."""
         self.scan_layer, has_scale = scan_layer, run.recording.cm_per_pixel is not None
         self.show(run)
         self._viewer.canvas.overlays.scale_bar.update({"visible": has_scale, **_SCALE_BAR})
@@ -46,7 +59,7 @@ class RunView:
             self._restore(state)
 
     def show(self, run: Run) -> None:
-        self.run, self._shown, self._doubted = run, len(run.steps), False
+        self.run, self._shown, self._doubted, self._beats = run, len(run.steps), False, []
         self._results.start(run)
         self._arrange()
 
@@ -54,9 +67,36 @@ class RunView:
         if self._panel.shows_masks != (self.overlays is None):
             self._arrange()
 
+    def follow_canvas(self) -> None:
+        """Keep up with what the user does in napari itself: resizing, zooming and hiding layers."""
+        if overlays := self.overlays:
+            overlays.follow_canvas()
+            hidden = overlays.hidden
+            for switch, name in self._switches(overlays.case).items():
+                with switch.changed.blocked():
+                    switch.value = name not in hidden
+
+    def _switches(self, case: Case) -> dict[CheckBox, str]:
+        controls = self._controls
+        return {
+            controls.lines: LINES,
+            controls.saliency: layouts.SALIENCY,
+            controls.marks: case.pictures.marks_title,
+        }
+
+    def _switched(self, switch: CheckBox, on: bool) -> None:
+        if self.overlays:
+            self.overlays.hide(self._switches(self.overlays.case)[switch], not on)
+
+    def lay_out(self) -> None:
+        layout = self._controls.layout.value
+        self._controls.picture.enabled = layout is Layout.LARGE
+        if self.overlays:
+            self.overlays.lay_out(layout, self._controls.picture.value)
+
     def redraw(self) -> None:
         if self.overlays and self.run:
-            self.overlays.show(self.run, self._panel.sample.value)
+            self.overlays.show(self.run, self._controls.sample.value, self._beats)
         self._show_frame()
 
     def show_progress(self) -> None:
@@ -64,13 +104,18 @@ class RunView:
         if (run := self.run) is None or (done := len(run.steps)) == self._shown:
             return
         self._shown = done
+        if self.overlays:
+            self.overlays.make_room(done, growing=True)
         if self.navigator.frame == done - 1:
             self.redraw()
         self.navigator.go_to(done - 1)
         self._results.show_run(run)
-        speed = 1 / run.steps[done - 1].seconds
+        speed, planned = (
+            1 / run.steps[done - 1].seconds,
+            f" of {run.planned_frames}" * bool(run.planned_frames),
+        )
         self._panel.status.value = (
-            f"Scanned {done} of {run.planned_frames} frames, {speed:.{0 if speed >= 1 else 2}f} a second."
+            f"Scanned {done}{planned} frames, {speed:.{0 if speed >= 1 else 2}f} a second."
         )
 
     def show_outcome(self) -> None:
@@ -79,11 +124,14 @@ class RunView:
             return
         summary, beats = summarise(run), beat_table(run)
         self._doubted = not summary["reliable"]
-        advice = ["Use Place calipers to measure a distance yourself."] if self._doubted else []
+        advice = half_of(run.recording).advice if self._doubted and not run.is_live else ()
         self._panel.status.value = "\n".join([headline(run, summary), *summary["warnings"], *advice])
-        self.navigator.marks = [int(frame) for beat in beats.beats for frame in beat]
+        self._beats = [(int(diastole), int(systole)) for diastole, systole in beats.beats]
+        self.navigator.marks = [frame for beat in self._beats for frame in beat]
         self._results.show_run(run, beats)
-        self._show_reading(run)
+        if self.overlays:
+            self.overlays.make_room(len(run.steps), growing=False)
+        self.redraw()
 
     def count_beat(self, beat: Beat, counts: bool) -> None:
         if self.run:
@@ -94,18 +142,28 @@ class RunView:
         """What a saved run stores as its `view`."""
         return {
             "frame": self.navigator.frame,
-            "sample": self._panel.sample.value,
+            "sample": self._controls.sample.value,
             "tab": self._results.tabText(self._results.currentIndex()),
             "hidden": self.overlays.hidden if self.overlays else [],
+            "layout": self._controls.layout.value.name,
+            "picture": self._controls.picture.value,
+            "close_up": self.overlays.close_up if self.overlays else None,
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
+        controls = self._controls
+        controls.layout.value = Layout.__members__.get(state.get("layout", ""), controls.layout.value)
+        if state.get("picture") in controls.picture.choices:
+            controls.picture.value = state["picture"]
         self.navigator.go_to(state.get("frame", 0))
-        self._panel.sample.value = state.get("sample", 0)
+        controls.sample.value = state.get("sample", 0)
         titles = list(map(self._results.tabText, range(self._results.count())))
         self._results.setCurrentIndex(titles.index(state["tab"]) if state.get("tab") in titles else 0)
-        for name, layer in self.overlays.own.items() if self.overlays else ():
-            layer.visible = name not in state.get("hidden", ())
+        if self.overlays:
+            for name in state.get("hidden", ()):
+                self.overlays.hide(name, True)
+            if state.get("close_up"):
+                self.overlays.show_close_up(state["close_up"])
 
     def _arrange(self) -> None:
         """The run's panes, unless the masks' are on show. Any that the user deleted come back."""
@@ -115,18 +173,22 @@ class RunView:
             self.overlays = None
         if self.scan_layer is None or self.run is None:
             return
-        self.scan_layer.visible = wanted
-        if wanted and self.overlays is None:
-            self.overlays = Overlays(self._viewer, self.scan_layer.metadata[SOURCE_KEY], self.run)
+        if not wanted:
+            self.scan_layer.visible = False
+        elif self.overlays is None:
+            self.overlays = Overlays(
+                self._viewer, self.scan_layer.metadata[CASE_KEY], self.scan_layer, self.run
+            )
+            self.overlays.make_room(len(self.run.steps), growing=False)
+            self.lay_out()
             self._viewer.layers.selection.active = self.scan_layer
-            self._viewer.reset_view()
         self.redraw()
 
     def _show_frame(self, _event: Any = None) -> None:
         if self.run is None or self.overlays is None:
             return
         frame = self.navigator.frame
-        self.overlays.show_strokes(frame)
+        self.overlays.show_frame(frame)
         self._results.show_frame(frame)
         self._show_reading(self.run)
 

@@ -2,11 +2,10 @@
 
 from dataclasses import replace
 
-from napari_plugin.source import Source
-from workbench import KSpace, Settings
+from napari_plugin.case import Case
+from napari_plugin.halves import half_of
+from workbench import Settings
 from workbench.core.text_forms import is_users_code
-
-_USUAL_RATE = 0.2
 
 
 def without_foreign_code(stored: Settings, own: Settings) -> Settings:
@@ -21,18 +20,9 @@ def without_foreign_code(stored: Settings, own: Settings) -> Settings:
     return stored
 
 
-def starting_settings(source: Source, current: Settings, same_kind: bool) -> Settings:
+def starting_settings(case: Case, current: Settings, same_kind: bool) -> Settings:
     """A saved run's own; or the `current` ones, less what belonged to the last input."""
-    if source.saved:
-        stored = Settings(**source.saved.settings_until().given())
-        return replace(without_foreign_code(stored, current), slice=source.slice)
-    if isinstance(source.recording, KSpace):
-        lines = min(
-            round(_USUAL_RATE * source.recording.line_count), source.recording.available.sum(axis=1).min()
-        )
-        return Settings(
-            lines=max(1, int(lines)), slice=source.slice, seed=current.seed, device=current.device
-        )
-    if not same_kind:
-        return Settings(seed=current.seed, device=current.device)
-    return replace(current, force=(), forbid=(), changes={})
+    if case.saved:
+        return without_foreign_code(Settings(**case.saved.settings_until().given()), current)
+    carried = current if same_kind else Settings(seed=current.seed, device=current.device)
+    return half_of(case.recording).starting_settings(case, carried)

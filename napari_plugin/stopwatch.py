@@ -80,13 +80,14 @@ def _work_the_window() -> None:
     import napari
     from qtpy.QtWidgets import QApplication
 
+    from napari_plugin.halves import half_of
     from napari_plugin.workbench_widget import Workbench
 
     (workbench,) = (widget for widget in QApplication.allWidgets() if isinstance(widget, Workbench))
-    source = workbench.controller.source
-    assert source is not None
-    if source.is_kspace:
-        times = _masks(workbench, source.recording.line_count)
+    case = workbench.controller.case
+    assert case is not None
+    if half_of(case.recording).has_masks:
+        times = _masks(workbench, case.recording.line_count)
         workbench.panel.show_masks(False)
         workbench.catch_up()
         workbench.panel.run.native.click()

@@ -11,10 +11,12 @@ from qtpy.QtWidgets import QFileDialog, QScrollArea
 
 from napari_plugin.buttons import update_buttons
 from napari_plugin.controller import Controller
+from napari_plugin.echo.file_pixels import FilePixels
+from napari_plugin.echo.geometry_actions import GeometryActions
 from napari_plugin.file_actions import FileActions
+from napari_plugin.kspace.controller import MaskController
+from napari_plugin.kspace.files import is_saved_masks
 from napari_plugin.layers import text_colour
-from napari_plugin.masks.controller import MaskController
-from napari_plugin.masks.files import is_saved_masks
 from napari_plugin.panel import Panel
 from napari_plugin.poller import Poller
 from napari_plugin.results import Results
@@ -30,6 +32,8 @@ class Workbench(QScrollArea):
         self.controller = Controller(napari_viewer, self.panel, self.results)
         self.masks = MaskController(napari_viewer, self.panel, self.results)
         self.files = FileActions(self.controller, self.panel, self.results)
+        self.geometry_actions = GeometryActions(self.controller, self.panel, self.files)
+        self._file_pixels = FilePixels(self.controller.view, self.files.jobs)
         self.setWidget(self.panel)
         self.setWidgetResizable(True)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -74,27 +78,26 @@ class Workbench(QScrollArea):
             (panel.open_folder, self._ask_for_folder),
             (panel.save, files.ask_to_save),
             (panel.export, files.ask_to_export),
-            (panel.sector, files.ask_for_sector),
-            (panel.calibrate, files.ask_for_calibration),
+            (panel.read_as, files.ask_how_to_read),
+            (panel.scanner, files.ask_for_scanner),
             (panel.command, files.copy_command),
         ):
             control.clicked.connect(action)
         controller.on_clear = self.masks.display.clear
-        panel.sample.changed.connect(controller.view.redraw)
         panel.form.on_change = controller.setting_edited
         panel.tabs.currentChanged.connect(lambda _: controller.follow_tab())
         results.frame_chosen.connect(controller.view.navigator.go_to)
         results.table.counted.connect(controller.view.count_beat)
         results.lines.ruled.connect(panel.rule_lines)
         results.runs.reopened.connect(
-            lambda kept: controller.open(replace(kept.source, saved=kept.run, pinned=()))
+            lambda kept: controller.open(replace(kept.case, saved=kept.run, pinned=()))
         )
 
     def _bind_keys(self) -> list[str]:
         navigator, panel = self.controller.view.navigator, self.panel
 
         def flip(by: int) -> None:
-            panel.sample.value = (panel.sample.value + by) % (panel.settings.samples + 1)
+            panel.view.sample.value = (panel.view.sample.value + by) % (panel.settings.samples + 1)
 
         actions: dict[str, Callable[[], None]] = {
             "Left": lambda: navigator.go_to(navigator.frame - 1),
@@ -103,6 +106,7 @@ class Workbench(QScrollArea):
             ".": lambda: navigator.jump(1),
             "[": lambda: flip(-1),
             "]": lambda: flip(1),
+            "L": lambda: setattr(panel.view.layout, "value", panel.view.layout.value.following),
             "P": self.controller.toggle_play,
         }
         for key, action in actions.items():
@@ -132,8 +136,9 @@ class Workbench(QScrollArea):
         """Without `draw`, work under way stays undrawn; work that has ended is always shown."""
         self.files.jobs.poll()
         self.controller.poll(draw)
+        self._file_pixels.poll()
         update_buttons(self.panel, self.controller)
-        self.masks.poll(self.controller.source if self.panel.shows_masks else None, draw)
+        self.masks.poll(self.controller.case if self.panel.shows_masks else None, draw)
         if self._viewer.theme != self._theme:
             self._theme = self._viewer.theme
             self.results.use_ink(text_colour(self._viewer))

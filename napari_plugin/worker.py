@@ -8,6 +8,8 @@ from typing import Any
 
 from napari_plugin.torch_setup import prepare_torch
 from workbench import Run
+from workbench.core.settings import LoopSettings
+from workbench.core.source import Source
 from workbench.core.stopping import Stopped, stop_wanted
 
 
@@ -80,12 +82,17 @@ class Worker:
             atexit.unregister(self.close)
 
 
-class Scanner(Worker):
+class ScanWorker(Worker):
     """Finished frames appear in `run.steps`."""
 
-    def __init__(self, run: Run, steered_from: int = 0) -> None:
-        """Frames before `steered_from` follow the run's own settings alone."""
-        self.run, self._steered_from = run, steered_from
+    def __init__(
+        self, run: Run, steered_from: int = 0, scanner: Source | None = None, after: Worker | None = None
+    ) -> None:
+        """Frames before `steered_from` follow the run's own settings alone.
+
+        A live `scanner` is asked for nothing until the worker that had it before, `after`, has ended.
+        """
+        self.run, self._steered_from, self._scanner, self._after = run, steered_from, scanner, after
         self.settings = run.settings
         """May be replaced at any time; the next frame uses it."""
         super().__init__(self._frames)
@@ -93,8 +100,14 @@ class Scanner(Worker):
     def _is_complete(self) -> bool:
         return len(self.run.steps) == self.run.planned_frames
 
+    def _steering(self) -> LoopSettings | None:
+        return self.settings if len(self.run.steps) >= self._steered_from else None
+
     def _frames(self) -> Iterator[None]:
-        for _ in self.run.scan(lambda: self.settings if len(self.run.steps) >= self._steered_from else None):
+        if self._scanner and self._after:
+            self._after.close()
+        self._after = None
+        for _ in self.run.scan(self._steering, self._scanner):
             # Slow to import, so it neither delays the first frame nor stalls the window's search for beats.
             import scipy.signal  # noqa: F401
 

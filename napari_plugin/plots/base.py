@@ -29,14 +29,12 @@ class Plot(pg.PlotWidget):
                 label.setText(label.text)
 
 
-def frame_places(run: Run) -> np.ndarray:
-    """(frames,) where each frame of the recording lies on the time axis."""
-    times = run.recording.times_s
-    return np.arange(run.recording.frame_count, dtype=float) if times is None else times
-
-
-def time_label(run: Run) -> str:
-    return "Frame" if run.recording.times_s is None else "Time (s)"
+def time_axis(run: Run) -> tuple[np.ndarray, str]:
+    """Where each frame lies on the axis, and the axis's label. A live run has only its frames so far."""
+    times = run.times_s if run.is_live else run.recording.times_s
+    if times is not None:
+        return times, "Time (s)"
+    return np.arange(run.recording.frame_count or max(len(run.steps), 1), dtype=float), "Frame"
 
 
 class TimePlot(Plot):
@@ -62,8 +60,12 @@ class TimePlot(Plot):
         self.cursor_line.setValue(self.places[min(frame, len(self.places) - 1)])
 
     def start(self, run: Run) -> None:
-        self.places = frame_places(run)
-        self.setLabel("bottom", time_label(run))
+        self.use_axis(*time_axis(run))
+
+    def use_axis(self, places: np.ndarray, label: str) -> None:
+        self.places = places
+        if label != self.getAxis("bottom").labelText:
+            self.setLabel("bottom", label)
 
     def span(self, frames: range) -> None:
         first, last = self.places[[frames[0], frames[-1]]]

@@ -48,6 +48,9 @@ class TracePlot(TimePlot):
         super().start(run)
         self.setLabel("left", axis_label(run))
         self._legend.items[0][1].setText(band_name(run.settings))
+        self._legend.removeItem(self.reference)
+        if not run.is_live:
+            self._legend.addItem(self.reference, "Full scan")
 
     def draw(self, run: Run, frames: range, marks: list[int]) -> None:
         trace, x = run.modality.plotted(run, frames)[0], self.places[frames.start : frames.stop]

@@ -39,7 +39,7 @@ def bench(viewer):
 @pytest.fixture
 def loaded(viewer, bench, clip_file, qtbot):
     viewer.open(clip_file, plugin="napari-linewise")
-    qtbot.waitUntil(lambda: bench.controller.source is not None)
+    qtbot.waitUntil(lambda: bench.controller.case is not None)
     return bench
 
 

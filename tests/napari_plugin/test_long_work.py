@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from napari.utils.notifications import notification_manager
 
-from napari_plugin.masks.training import Training
-from napari_plugin.source import Source
+from napari_plugin.case import Case
+from napari_plugin.kspace.training import Training
 from tests.napari_plugin.conftest import WAIT_MS
 from workbench.core import run as runs
 from workbench.core.step import Belief
@@ -29,7 +29,7 @@ def test_a_fast_loop_loses_no_step_and_only_the_newest_is_drawn(
     recording = replace(finished_run.recording, frames=frames, times_s=None)
     monkeypatch.setattr(runs, "scan", fast)
     controller, trace, drawn = bench.controller, bench.results.trace, []
-    controller.open(Source(recording, tmp_path))
+    controller.open(Case(recording, tmp_path))
     viewer.dims.events.current_step.connect(lambda: drawn.append(controller.view.navigator.frame))
     controller.start()
     # The window's thread does nothing meanwhile, so the loop cannot be waiting for it.
@@ -62,7 +62,7 @@ def test_the_progress_bar_comes_back_after_an_error_and_closing_under_it_ends_th
 
     monkeypatch.setattr(Training, "turns", turns)
     controls.form.update(size=16, frames=6)
-    bench.files.begin(Source(cine, tmp_path))
+    bench.files.begin(Case(cine, tmp_path))
     settle(bench)
     for fails in (False, True, False):
         before = len(notification_manager.records)

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 from qtpy.QtCore import Qt
 
-from napari_plugin.source import Source
+from napari_plugin.case import Case
 from sample_data.cine import simulate_cine
 
 
 def test_the_tab_follows_the_scan_and_the_grid(viewer, bench, tmp_path, settle, qtbot):
     controls, table, status = bench.panel.masks, bench.results.losses.table, bench.panel.status
     long = simulate_cine(1, frames=40, size=66, slices=1)
-    bench.files.begin(Source(long, tmp_path))
+    bench.files.begin(Case(long, tmp_path))
     settle(bench)
     assert "320 of the mask's 325 lines are its designed start" in status.value
     viewer.dims.set_point(0, 39)
@@ -23,7 +23,7 @@ def test_the_tab_follows_the_scan_and_the_grid(viewer, bench, tmp_path, settle, 
     assert (
         table.item(0, 0).text() == controls.method.current_choice == "Designed start, 5 of 325 lines learned"
     )
-    bench.files.begin(Source(replace(long, images=np.flip(long.images, -1).copy()), tmp_path))
+    bench.files.begin(Case(replace(long, images=np.flip(long.images, -1).copy()), tmp_path))
     settle(bench)
     assert table.rowCount() == 0
 

@@ -16,14 +16,14 @@ from qtpy.QtGui import QTextDocument
 from qtpy.QtWidgets import QFileDialog, QLabel, QMessageBox
 
 from napari_plugin import navigation, poller
+from napari_plugin.case import Case
 from napari_plugin.dialogs.files import ask_for_file
 from napari_plugin.forms import paragraph
 from napari_plugin.layers import Panes, scan_layer
 from napari_plugin.messages import report
 from napari_plugin.plots.m_mode import MModePlot
 from napari_plugin.plots.trace import TracePlot
-from napari_plugin.source import Source
-from napari_plugin.worker import Scanner, Worker
+from napari_plugin.worker import ScanWorker, Worker
 from tests.napari_plugin.conftest import WAIT_MS
 from workbench import InputError, Run, Settings
 from workbench.core.step import Step
@@ -72,7 +72,7 @@ def test_a_lone_reliable_frame_is_a_dot(qtbot, clip):
 
 def test_narrow_pictures_leave_room_for_their_titles(cine, tmp_path):
     narrow = replace(cine, images=cine.images[..., :8], acquired=cine.acquired[..., :8], cm_per_pixel=(2, 1))
-    assert Panes(ViewerModel(), Source(narrow, tmp_path)).corners[1, 1] > 2 * 24
+    assert Panes(ViewerModel(), Case(narrow, tmp_path)).corners[1, 1] > 2 * 24
 
 
 def test_the_m_mode_leaves_other_plugins_axis_order_alone(qtbot):
@@ -82,7 +82,7 @@ def test_the_m_mode_leaves_other_plugins_axis_order_alone(qtbot):
 
 def test_a_complex_scan_three_columns_wide_is_grey(cine, tmp_path):
     narrow = replace(cine, images=cine.images[..., 10:13], acquired=cine.acquired[..., 10:13])
-    layer = Layer.create(*scan_layer(Source(narrow, tmp_path)))
+    layer = Layer.create(*scan_layer(Case(narrow, tmp_path)))
     assert (np.iscomplexobj(narrow.images), layer.rgb, layer.ndim) == (True, False, 3)
     assert layer.data[0].dtype == np.float32
 
@@ -135,7 +135,7 @@ def test_work_leaves_the_window_a_core(qtbot, monkeypatch):
 def test_a_scan_takes_gradients_whatever_the_windows_thread_does_and_yields_with_them_on(clip, qtbot):
     run = Run(clip.recording, Settings(frames=2))
     with torch.no_grad():
-        (scanner := Scanner(run)).resume()
+        (scanner := ScanWorker(run)).resume()
         qtbot.waitUntil(lambda: scanner.finished, timeout=WAIT_MS)
     assert (scanner.error, run.beliefs[1].saliency.max()) == (None, 1)
     assert [torch.is_grad_enabled() for _ in run.scan()] == [True, True]

@@ -3,8 +3,8 @@
 import pytest
 from npe2 import PluginManager
 
+from napari_plugin.case import open_or_ask
 from napari_plugin.readers import get_reader
-from napari_plugin.source import open_or_ask
 from tests.io.writers import fan_clip, write_disc, write_pictures
 
 

@@ -82,7 +82,7 @@ def test_a_clinician_measures_a_clip_of_a_study_and_reports_it(
         assert navigator.frame == frame
     qtbot.keyClick(canvas, Qt.Key.Key_Period)
     assert navigator.frame == min(mark for mark in navigator.marks if mark > start)
-    frame, pictures = navigator.frame, bench.controller.source.pictures
+    frame, pictures = navigator.frame, bench.controller.case.pictures
     for _ in range(2):
         qtbot.keyClick(canvas, Qt.Key.Key_BracketRight)
     np.testing.assert_array_equal(

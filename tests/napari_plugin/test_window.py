@@ -16,8 +16,8 @@ from qtpy.QtCore import QMimeData, QPoint, QPointF, Qt, QTimer, QUrl
 from qtpy.QtGui import QDragEnterEvent, QDropEvent
 from qtpy.QtWidgets import QApplication
 
+from napari_plugin.case import Case
 from napari_plugin.drops import DropFilter
-from napari_plugin.source import Source
 from tests.io.writers import fan_clip, write_gif
 from tests.napari_plugin.conftest import MAIN, WAIT_MS, python
 from workbench import Settings, load_run, measure, save_run
@@ -171,7 +171,7 @@ def test_save_and_reopen(viewer, loaded, tmp_path, settle, step_to, qtbot):
     assert not (tmp_path / "pinned-runs").exists()
     before, count = viewer.layers["Posterior mean"].data[2], len(viewer.layers)
     viewer.open(tmp_path, plugin="napari-linewise")
-    qtbot.waitUntil(lambda: loaded.controller.source.saved is not None)
+    qtbot.waitUntil(lambda: loaded.controller.case.saved is not None)
     np.testing.assert_array_equal(viewer.layers["Posterior mean"].data[2], before)
     assert (len(viewer.layers), len(load_run(tmp_path).steps)) == (count, 3)
 
@@ -224,7 +224,7 @@ def test_a_good_frame_of_an_unreliable_run_says_so(bench, finished_run, tmp_path
         replace(step, problem="the track is lost" * (at > 0)) for at, step in enumerate(finished_run.steps)
     ]
     run = replace(finished_run, steps=steps)
-    bench.controller.open(Source(run.recording, tmp_path, saved=run))
+    bench.controller.open(Case(run.recording, tmp_path, saved=run))
     assert bench.panel.reading.value == f"{frame_reading(run, 0)}, in an unreliable run"
     bench.controller.view.navigator.go_to(1)
     assert bench.panel.reading.value == "Unreliable: the track is lost"
@@ -236,8 +236,8 @@ def test_another_scans_pins_are_not_saved_and_old_pins_are_replaced(bench, clip,
         measure(recording, frames=1, lines=lines) for recording, lines in ((other, 6), (clip.recording, 7))
     ]
     for run in runs:
-        bench.results.runs.keep(Source(run.recording, tmp_path), run, pinned=True)
-    bench.controller.open(Source(clip.recording, tmp_path, saved=measure(clip.recording, frames=1)))
+        bench.results.runs.keep(Case(run.recording, tmp_path), run, pinned=True)
+    bench.controller.open(Case(clip.recording, tmp_path, saved=measure(clip.recording, frames=1)))
     bench.files.save(tmp_path)
     settle(bench)
     assert [load_run(each).settings.lines for each in (tmp_path / "pinned-runs").iterdir()] == [7]

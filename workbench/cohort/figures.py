@@ -1,7 +1,6 @@
 """The paper's figures for a cohort."""
 
 from collections.abc import Sequence
-from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from matplotlib.figure import Figure
 
 from workbench.cohort.statistics import CONSTANT, CONSTANT_ERROR, LEVEL, Comparison, Method, interval
 from workbench.cohort.trials import Trial
-from workbench.core.pictures import SERIES_COLOURS
+from workbench.core.pictures import SERIES_COLOURS, series_colours
 from workbench.export.figure import save_figure
 
 _TRACED_CLIPS = 3
@@ -94,8 +93,8 @@ def _distributions(comparison: Comparison, colours: dict[str, str], budgets: lis
 
 @rc_context({"text.parse_math": False})  # A policy may be named after any file.
 def write_figures(trials: Sequence[Trial], comparison: Comparison, folder: Path, description: str) -> None:
-    names = dict.fromkeys(_name(comparison, method) for method in comparison.methods)
-    colours = dict(zip(names, cycle(SERIES_COLOURS)))
+    policies = {_name(comparison, method): method[0] for method in comparison.methods}
+    colours = dict(zip(policies, series_colours(list(policies.values())), strict=True))
     budgets = sorted({method[1] for method in comparison.methods})
     for name, figure in (
         ("traces", _traces(trials, comparison, colours, budgets[-1])),

@@ -1,10 +1,13 @@
 """A scan as it is shown, in the window and in exports alike. Each modality draws its own."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from itertools import cycle
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from workbench.core.policies import POLICIES
 from workbench.core.step import Belief
 
 if TYPE_CHECKING:
@@ -13,7 +16,17 @@ if TYPE_CHECKING:
 ESTIMATE_COLOUR, CALIPER_COLOUR, LINE_COLOUR = "#0072b2", "#56b4e9", "#e69f00"
 SERIES_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#999999")
 """Okabe and Ito's colours, which readers with colour blindness can tell apart."""
+POLICY_COLOURS = dict(zip(POLICIES, SERIES_COLOURS, strict=False))
 NO_STROKES = np.empty((0, 2, 2))
+
+
+def series_colours(policies: Sequence[str]) -> list[str]:
+    """For curves on one plot. A policy has its own colour everywhere; its further curves take spare ones."""
+    own = [
+        POLICY_COLOURS.get(name) if name not in policies[:at] else None for at, name in enumerate(policies)
+    ]
+    spare = cycle([colour for colour in SERIES_COLOURS[::-1] if colour not in own])
+    return [colour or next(spare) for colour in own]
 
 
 class Pictures(ABC):
@@ -52,8 +65,16 @@ class Pictures(ABC):
         """A stroke for each true line of (lines,)."""
 
     @abstractmethod
-    def marks(self, step: Any, reference: bool) -> np.ndarray:
-        """Strokes for the calipers or the region."""
+    def marks(self, step: Any, reference: bool, screen_pixel: float = 1.0) -> np.ndarray:
+        """Strokes for the calipers or the region, sized for a screen whose pixel is this many of ours."""
+
+    def guesses(self, step: Any, screen_pixel: float) -> np.ndarray:
+        """Strokes for handles that the user can drag, where the full scan gave no measurement."""
+        return NO_STROKES
+
+    def caption(self, step: Any, reference: bool) -> str:
+        """What `marks` measure, in words."""
+        return ""
 
     @abstractmethod
     def m_mode(self, run: "Run", frames: range) -> tuple[np.ndarray, np.ndarray]:

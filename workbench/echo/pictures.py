@@ -12,7 +12,8 @@ from workbench.echo.step import EchoRun, EchoStep
 
 _M_MODE_REACH = np.linspace(-0.9, 1.9, 224)
 """Where the M-mode is sampled, in lengths of the caliper from its near end."""
-_TICK_PIXELS = 12
+_OPEN_PIXELS, _ARM_PIXELS = 4, 11
+"""Of the screen: a caliper's arms start and end this far from its point, which leaves the border in sight."""
 
 
 def _on_grid(frame: np.ndarray) -> np.ndarray:
@@ -24,6 +25,13 @@ def _on_grid(frame: np.ndarray) -> np.ndarray:
         for old, new in zip(frame.shape, (DEPTHS, LINES), strict=True)
     )
     return frame[np.ix_(rows, columns)]
+
+
+def _open_crosses(centres: np.ndarray, along: np.ndarray) -> np.ndarray:
+    """(4 x centres, 2, 2). `along` is one arm's direction, as long as a pixel of the screen."""
+    across = np.array([-along[1], along[0]])
+    arms = np.array([across, -across, along, -along])[:, None] * np.array([[_OPEN_PIXELS], [_ARM_PIXELS]])
+    return (centres[:, None, None] + arms).reshape(-1, 2, 2)
 
 
 class EchoPictures(Pictures):
@@ -52,14 +60,31 @@ class EchoPictures(Pictures):
     def rays(self, lines: np.ndarray) -> np.ndarray:
         return self.fan.rays(lines)
 
-    def marks(self, step: EchoStep, reference: bool) -> np.ndarray:
+    def marks(self, step: EchoStep, reference: bool, screen_pixel: float = 1.0) -> np.ndarray:
+        """The cavity's diameter, and then two arms across it and two along it for each caliper."""
         points = step.reference_points if reference else step.points
         if (step.reference_problem if reference else step.problem) or not np.isfinite(points).all():
             return NO_STROKES
         ends = self.fan.to_canvas(points)
-        chord = ends[2] - ends[1]
-        tick = _TICK_PIXELS * np.array([-chord[1], chord[0]]) / (np.hypot(*chord) + 1e-9)
-        return np.array([ends[1:3], *((end - tick, end + tick) for end in ends)])
+        along = (ends[2] - ends[1]) * screen_pixel / (np.hypot(*(ends[2] - ends[1])) + 1e-9)
+        diameter = ends[1:3] + np.outer([_OPEN_PIXELS, -_OPEN_PIXELS], along)
+        return np.concatenate([diameter[None], _open_crosses(ends, along)])
+
+    def guesses(self, step: EchoStep, screen_pixel: float) -> np.ndarray:
+        """Slanted and unjoined, so that they do not pass for a measurement."""
+        if not (step.reference_problem and np.isfinite(step.reference_points).all()):
+            return NO_STROKES
+        return _open_crosses(self.fan.to_canvas(step.reference_points), np.full(2, screen_pixel / 2))
+
+    def caption(self, step: EchoStep, reference: bool) -> str:
+        if problem := step.reference_problem if reference else step.problem:
+            return f"Not measured: {problem}"
+        if step.settings.has_own_task:
+            return ""
+        values, digits = step.reference if reference else step.estimate, 2 if self.unit == "cm" else 0
+        names = ("Distance" if step.settings.calipers else "LVID", "IVS", "LVPW")
+        known = [(name, value) for name, value in zip(names, values, strict=True) if np.isfinite(value)]
+        return ", ".join(f"{name} {value:.{digits}f} {self.unit}" for name, value in known)
 
     def m_mode(self, run: EchoRun, frames: range) -> tuple[np.ndarray, np.ndarray]:
         """The line runs through the frames' median calipers."""

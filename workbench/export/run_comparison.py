@@ -1,16 +1,16 @@
 """Several runs side by side."""
 
 from collections.abc import Sequence
-from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from workbench.core.errors import InputError
-from workbench.core.pictures import SERIES_COLOURS
+from workbench.core.pictures import series_colours
 from workbench.core.run import Run
 from workbench.core.run_table import exported_settings
+from workbench.core.text_forms import code_name
 from workbench.core.trace_plot import draw_estimate, time_axis
 from workbench.export.exports import PRINT_DPI, export_for
 from workbench.export.files import new_file
@@ -33,6 +33,10 @@ def comparison_row(run: Run) -> dict[str, Any]:
     }
 
 
+def run_colours(runs: Sequence[Run]) -> list[str]:
+    return series_colours([code_name(run.settings.policy) for run in runs])
+
+
 def export_comparison(runs: Sequence[Run], path: str | Path, overwrite: bool = False) -> None:
     """The runs' traces on one plot, as PNG, SVG or PDF."""
     from matplotlib.figure import Figure
@@ -46,7 +50,7 @@ def export_comparison(runs: Sequence[Run], path: str | Path, overwrite: bool = F
         raise InputError(f"{path}: runs on one plot must measure the same thing, in the same units")
     figure = Figure(figsize=(10, 4.5), layout="constrained")
     plot, (name, unit), named = figure.subplots(), plotted[0][1], False
-    for run, (trace, _), colour in zip(runs, plotted, cycle(SERIES_COLOURS)):
+    for run, (trace, _), colour in zip(runs, plotted, run_colours(runs), strict=True):
         row, (x, label) = comparison_row(run), time_axis(run)
         error = "" if row["error"] is None else f"error {row['error']:.2g} {row['unit']}, "
         draw_estimate(plot, x, trace, colour, f"{row['run']}: {error}{row['transmits']} transmits", None)

@@ -66,9 +66,7 @@ class Ambiguous(InputError):
 
     @classmethod
     def asking(cls, doubt: str, hint: str, choices: tuple[str, ...]) -> "Ambiguous":
-        error = cls(
-            f"{doubt}; choose with --{hint.replace('_', '-')} {' or '.join(choices[:6])}", hint, choices
-        )
+        error = cls(f"{doubt}; choose with `{hint}` {' or '.join(choices[:6])}", hint, choices)
         # The choices may be names from inside the file.
         error.cause = doubt
         return error

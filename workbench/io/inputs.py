@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
+from PIL import Image
 
 from workbench.core.errors import InputError
 from workbench.echo.recording import Recording
@@ -109,6 +110,12 @@ def read_screen(path: Path, hints: Hints = NO_HINTS, frame: int | None = None) -
     """
     with opened(path, replace(hints, kind="echo")) as clip:
         return np.asarray(next(clip.frames([clip.count // 2 if frame is None else frame])).convert("RGB"))
+
+
+def read_screens(path: Path, hints: Hints, count: int) -> Iterator[Image.Image]:
+    """The first `count` frames as the scanner showed them, in colour. They may name the patient."""
+    with opened(path, replace(hints, kind="echo")) as clip:
+        yield from (frame.convert("RGB") for frame in clip.frames(range(count)))
 
 
 @contextmanager

@@ -54,7 +54,7 @@ class KSpacePictures(Pictures):
         ends = np.broadcast_arrays(np.flatnonzero(lines)[:, None], np.array([0, _TICK_SHARE]) * self.shape[1])
         return np.stack(ends, axis=-1)
 
-    def marks(self, step: KSpaceStep, reference: bool) -> np.ndarray:
+    def marks(self, step: KSpaceStep, reference: bool, screen_pixel: float = 1.0) -> np.ndarray:
         if step.settings.region is None:
             return NO_STROKES
         cells = np.argwhere(step.settings.region_mask(self.shape))

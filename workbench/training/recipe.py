@@ -29,7 +29,7 @@ class Training:
     def __post_init__(self) -> None:
         check_limits(self)
         if self.data is None and (self.clips == 0 or self.labels or self.split):
-            raise InputError("--labels, --split and --clips 0 need a folder of clips as --data")
+            raise InputError("`labels`, `split` and `clips` 0 need a folder of clips as `data`")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -56,7 +56,7 @@ class Stored:
         names, shape = hints.axis_names, self.values.shape
         axes = [axis for axis, size in enumerate(shape) if size > 1 or len(names) == len(shape)]
         if len(names) != len(axes):
-            raise InputError(f"--axes names {len(names)} axes, but the array's shape is {shape}")
+            raise InputError(f"`axes` names {len(names)} axes, but the array's shape is {shape}")
         return dict(zip(names, axes, strict=True))
 
     def arranged(self, axes: Mapping[str, int], order: Sequence[str]) -> np.ndarray:

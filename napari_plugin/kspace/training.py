@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_plugin.masks.subject import Subject
-from napari_plugin.masks.views import MaskView, view_of
+from napari_plugin.kspace.subject import Subject
+from napari_plugin.kspace.views import MaskView, view_of
 from workbench.mri.experiment import Experiment
 from workbench.mri.mask_settings import BASELINES
 from workbench.mri.masks.model import MaskModel, flat

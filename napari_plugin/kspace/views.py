@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 import torch
 
-from napari_plugin.masks.subject import Subject
+from napari_plugin.kspace.subject import Subject
 from workbench.export.saved_masks import load_masks
 from workbench.mri.experiment import Experiment
 from workbench.mri.mask_settings import MaskSettings

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from napari_plugin.masks.subject import Subject
+from napari_plugin.kspace.subject import Subject
 from napari_plugin.worker import Worker
 
 if TYPE_CHECKING:
-    from napari_plugin.masks.training import Training
+    from napari_plugin.kspace.training import Training
     from workbench.mri.masks.model import MaskModel
 
 
@@ -26,7 +26,7 @@ class Learning:
 
     def start(self, subject: Subject, baselines: bool) -> None:
         """Resume the stopped training if nothing has changed, or else start one."""
-        from napari_plugin.masks.training import Training  # needs torch, which is slow to import
+        from napari_plugin.kspace.training import Training  # needs torch, which is slow to import
 
         if self.training is None or not self.can_resume(subject, baselines):
             self.training = Training(subject, baselines)

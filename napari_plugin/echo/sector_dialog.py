@@ -7,7 +7,7 @@ import pyqtgraph as pg
 from qtpy.QtCore import QSignalBlocker
 from qtpy.QtWidgets import QWidget
 
-from napari_plugin.dialogs.screen import ScreenDialog
+from napari_plugin.echo.screen_dialog import ScreenDialog
 from napari_plugin.layers import HANDLE_COLOUR
 from workbench.echo.sector import DEPTHS, LINES, Sector
 

@@ -47,9 +47,6 @@ class MaskPanel:
         )
         # A mask's title may be longer than the dock is wide.
         self.method.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        for name in ("steps", "noise", "size"):
-            # Otherwise each digit is clamped as it is typed, and 184 becomes 8, 88 and then 512.
-            self.form.controls[name].native.setKeyboardTracking(False)
         self.form.controls["noise"].step = 0.01  # type: ignore[attr-defined]
 
     def show_progress(self, done: int, total: int) -> None:

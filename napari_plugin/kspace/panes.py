@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 import napari
 import numpy as np
 
-from napari_plugin.layers import Panes, placement
-from napari_plugin.source import Source
+from napari_plugin.case import Case
+from napari_plugin.layers import placement
+from napari_plugin.panes import Panes
 
 if TYPE_CHECKING:
-    from napari_plugin.masks.views import MaskView
+    from napari_plugin.kspace.views import MaskView
 
 _STYLES = {
     "k-space": ("gray", 1),
@@ -24,24 +25,21 @@ _STYLES = {
 class MaskPanes(Panes):
     """Each picture fills one pane, whatever its own grid."""
 
-    def __init__(self, viewer: napari.Viewer, source: Source, view: "MaskView") -> None:
-        super().__init__(viewer, source)
+    def __init__(self, viewer: napari.Viewer, case: Case, view: "MaskView") -> None:
+        super().__init__(viewer, case)
         self.grid = view.reference.shape, view.lines
-        extent = np.multiply(source.pictures.shape, source.pictures.pixel_size)
-        for corner, (name, picture) in zip(self.corners, self._pictures(view).items(), strict=True):
-            place, cell = placement(source, picture.ndim, corner), extent.min() / np.array(picture.shape[-2:])
+        extent = np.multiply(case.pictures.shape, case.pictures.pixel_size)
+        for name, picture in self._pictures(view).items():
+            place, cell = placement(case, picture.ndim), extent.min() / np.array(picture.shape[-2:])
             place["scale"] = (1, *cell)[-picture.ndim :]
-            place["translate"] = (0, *(place["translate"][-2:] + (extent - extent.min() + cell) / 2))[
-                -picture.ndim :
-            ]
+            place["translate"] = (0, *(extent - extent.min() + cell) / 2)[-picture.ndim :]
             colormap, peak = _STYLES[name]
             self.own[name] = viewer.add_image(
                 picture, name=name, colormap=colormap, contrast_limits=(0, peak), rgb=False, **place
             )
         axes = ", ky x t" if view.lines and len(view.reference) > 1 else ""
-        self.add_titles(
-            ["k-space", f"Probabilities{axes}", f"Mask{axes}", "Reference", "Reconstruction", "Error"]
-        )
+        titles = ["k-space", f"Probabilities{axes}", f"Mask{axes}", "Reference", "Reconstruction", "Error"]
+        self.arrange(titles, {layer: pane for pane, layer in enumerate(self.own.values())})
         viewer.layers.selection.active = self.own["Reconstruction"]
         self.limit_slider()
 

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import napari
 
-from napari_plugin.masks.panel import MaskPanel
-from napari_plugin.masks.panes import MaskPanes
-from napari_plugin.source import Source
+from napari_plugin.case import Case
+from napari_plugin.kspace.panel import MaskPanel
+from napari_plugin.kspace.panes import MaskPanes
 
 if TYPE_CHECKING:
-    from napari_plugin.masks.views import MaskView
+    from napari_plugin.kspace.views import MaskView
     from workbench.mri.masks.model import MaskModel
 
 
@@ -19,13 +19,12 @@ class MaskDisplay:
         self.panes: MaskPanes | None = None
         self.view: MaskView | None = None
 
-    def show(self, source: Source, view: "MaskView") -> None:
+    def show(self, case: Case, view: "MaskView") -> None:
         if self.panes and self.panes.grid == (view.reference.shape, view.lines):
             self.panes.show(view)
         else:
             self.clear()
-            self.panes = MaskPanes(self._viewer, source, view)
-            self._viewer.reset_view()
+            self.panes = MaskPanes(self._viewer, case, view)
         self.view = view
         self._controls.reading.value = f"{view.title}: error {view.error:.2%}"
 

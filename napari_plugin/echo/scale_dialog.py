@@ -4,7 +4,7 @@ import numpy as np
 import pyqtgraph as pg
 from qtpy.QtWidgets import QDoubleSpinBox, QWidget
 
-from napari_plugin.dialogs.screen import ScreenDialog
+from napari_plugin.echo.screen_dialog import ScreenDialog
 from napari_plugin.layers import HANDLE_COLOUR
 
 
@@ -16,7 +16,7 @@ def _optional_number(suffix: str, largest: float) -> QDoubleSpinBox:
     return box
 
 
-class CalibrationDialog(ScreenDialog):
+class ScaleDialog(ScreenDialog):
     def __init__(self, screen: np.ndarray, aspect: float, parent: QWidget) -> None:
         advice = "Drag the ends of the line onto two depth marks, and give the distance between them."
         super().__init__("Scale and rate", advice, screen, aspect, parent)

@@ -1,4 +1,4 @@
-"""Keeps the masks on show in step with a k-space source, the mask panel and the training.
+"""Keeps the masks on show in step with a k-space case, the mask panel and the training.
 
 Whatever needs torch is imported inside a job, since that import would stall the window.
 """
@@ -7,20 +7,21 @@ from typing import TYPE_CHECKING
 
 import napari
 
+from napari_plugin.case import Case
 from napari_plugin.jobs import Jobs
-from napari_plugin.masks.display import MaskDisplay
-from napari_plugin.masks.files import MaskFiles
-from napari_plugin.masks.learning import Learning
-from napari_plugin.masks.subject import Subject
+from napari_plugin.kspace.display import MaskDisplay
+from napari_plugin.kspace.files import MaskFiles
+from napari_plugin.kspace.learning import Learning
+from napari_plugin.kspace.subject import Subject
+from napari_plugin.labels import with_labels
 from napari_plugin.panel import Panel
 from napari_plugin.results import Results
-from napari_plugin.source import Source
 from napari_plugin.torch_setup import prepare_torch
 from napari_plugin.worker import Worker
 from workbench import InputError, KSpace
 
 if TYPE_CHECKING:
-    from napari_plugin.masks.views import MaskView
+    from napari_plugin.kspace.views import MaskView
     from workbench.mri.masks.comparison import Comparison
     from workbench.mri.masks.model import MaskModel
 
@@ -33,7 +34,7 @@ class MaskController:
         self.jobs, self.learning = Jobs(panel.status, prepare_torch), Learning()
         self.display = MaskDisplay(viewer, panel.masks)
         self.files = MaskFiles(panel, self.jobs, self.learning, self.display, self.refresh)
-        self._source: Source | None = None
+        self._case: Case | None = None
         self._stale, self._steps_shown = False, -1
         self._scored: tuple | None = None
         """What the scores on show are of, as `_scorable` gave it."""
@@ -57,9 +58,9 @@ class MaskController:
 
     @property
     def _subject(self) -> Subject | None:
-        if self._source is None or not isinstance(self._source.recording, KSpace):
+        if self._case is None or not isinstance(self._case.recording, KSpace):
             return None
-        return Subject(self._source.recording, self._source.slice, self._controls.form.values)
+        return Subject(self._case.recording, self._case.slice, self._controls.form.values)
 
     @property
     def _scorable(self) -> tuple | None:
@@ -84,7 +85,7 @@ class MaskController:
         subject, own, scorable = self._subject, self.learning.model, self._scorable
 
         def score() -> "Comparison | None":
-            from napari_plugin.masks.views import comparison_of
+            from napari_plugin.kspace.views import comparison_of
 
             comparison = comparison_of(subject, own) if subject else None
             return comparison if comparison and comparison.scores else None  # scored off the window's thread
@@ -97,26 +98,27 @@ class MaskController:
 
         self.jobs.submit(score, show, "Scoring each mask on every slice…")
 
-    def poll(self, source: Source | None, draw: bool) -> None:
-        """`source` is None unless masks are on show."""
+    def poll(self, case: Case | None, draw: bool) -> None:
+        """`case` is None unless masks are on show."""
         learning, controls = self.learning, self._controls
-        if source is not self._source:
-            self._source = source
+        if case is not self._case:
+            self._case = case
             self._show_nothing()
             self.refresh()
-            self._results.setCurrentWidget(self._results.losses if source else self._results.trace)
-            if source and learning.training and learning.training.subject.scan is not source.recording:
+            self._results.setCurrentWidget(self._results.losses if case else self._results.trace)
+            if case and learning.training and learning.training.subject.scan is not case.recording:
                 learning.abandon()
         self.jobs.poll()
         if self._scored and self._scored != self._scorable:
             self._clear_scores()
         if self.display.panes:
+            self.display.panes.follow_canvas()
             self.display.panes.limit_slider()
         if learning.worker:
             if draw or learning.worker.finished:
                 self._follow(learning.worker)
-        elif self._stale and not self.jobs.busy and source and (subject := self._subject):
-            self._refresh_now(source, subject)
+        elif self._stale and not self.jobs.busy and case and (subject := self._subject):
+            self._refresh_now(case, subject)
         idle, resumes = learning.worker is None, learning.can_resume(self._subject, controls.baselines.value)
         controls.learn.enabled, controls.stop.enabled, controls.progress.visible = idle, not idle, not idle
         controls.learn.text = "Resume" if idle and resumes else "Learn"
@@ -128,11 +130,11 @@ class MaskController:
         self.display.offer(None)
         self._results.losses.draw({})
 
-    def _refresh_now(self, source: Source, subject: Subject) -> None:
+    def _refresh_now(self, case: Case, subject: Subject) -> None:
         self._stale, method, own = False, self._controls.method.value, self.learning.model
 
         def make() -> "tuple[MaskView, MaskModel | None] | InputError":
-            from napari_plugin.masks.views import best_view
+            from napari_plugin.kspace.views import best_view
 
             try:
                 return best_view(subject, own, method)
@@ -140,16 +142,16 @@ class MaskController:
                 return misfit
 
         def show(made: "tuple[MaskView, MaskModel | None] | InputError") -> None:
-            if source is not self._source:
+            if case is not self._case:
                 return
             self.jobs.failure = made if isinstance(made, InputError) else None
             if isinstance(made, InputError):
                 # Said only where the next view will replace it, since the user is still choosing.
                 self._show_nothing()
-                self._status.value = str(made)
+                self._status.value = with_labels(str(made))
                 return
             view, model = made
-            self.display.show(source, view)
+            self.display.show(case, view)
             self.display.offer(model)
             training = self.learning.training
             if training and training.learner and training.subject == subject:
@@ -167,9 +169,9 @@ class MaskController:
 
     def _follow(self, worker: Worker) -> None:
         finished, training, display = worker.finished, self.learning.training, self.display
-        if training and (learner := training.learner) and self._source:
+        if training and (learner := training.learner) and self._case:
             if training.view is not None and training.view is not display.view:
-                display.show(self._source, training.view)
+                display.show(self._case, training.view)
             done = learner.steps_done
             if done != self._steps_shown and display.panes and training.probabilities is not None:
                 self._steps_shown = done

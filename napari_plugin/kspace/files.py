@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from napari_plugin.dialogs.files import ask_for_file, ask_for_folder
 from napari_plugin.jobs import Jobs
-from napari_plugin.masks.display import MaskDisplay
-from napari_plugin.masks.learning import Learning
+from napari_plugin.kspace.display import MaskDisplay
+from napari_plugin.kspace.learning import Learning
 from napari_plugin.panel import Panel
 from workbench.export.mask_files import MASK_SUFFIXES, export_mask
 from workbench.mri.mask_settings import INDEX

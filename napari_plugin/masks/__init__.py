@@ -1,1 +1,0 @@
-"""Learning and viewing k-space masks in the window."""
