@@ -16,6 +16,7 @@ from workbench import InputError, Settings
 from workbench.api.opening import InputOptions, names_scanner
 from workbench.cli import app, main
 from workbench.cli.options import Input, with_settings
+from workbench.cohort.sweep import is_cohort
 from workbench.io import Ambiguous
 
 __all__ = ["main"]
@@ -52,12 +53,12 @@ def _view(
         Path | None, typer.Option(metavar="PNG", help="Run, save the window, and quit.")
     ] = None,
 ) -> None:
-    """Open an input, a study folder or a live scanner in the workbench."""
+    """Open an input, a study folder, a cohort or a live scanner in the workbench."""
     if screenshot and names_scanner(path) and path not in SAMPLES and settings.frames is None:
         raise InputError("a live scan has no end to take the screenshot at; give `frames`")
     if screenshot and screenshot.suffix.lower() != ".png":
         raise InputError(f"{screenshot}: the screenshot's name must end in .png")
-    opened = open_or_ask(path, input_options)
+    opened = None if is_cohort(path) else open_or_ask(path, input_options)
     if isinstance(opened, Case):
         opened = replace(opened, slice=settings.slice) if settings.slice is not None else opened
         opened.recording.modality.accept(settings)
@@ -80,6 +81,8 @@ def _view(
             name: getattr(settings, name) for name in ("steps", "prior") if "sampler" in settings.given()
         }
         workbench.files.begin(opened, **settings.given() | sampler)
+    elif opened is None:
+        workbench.open(path)
     else:
         workbench.panel.form.show(settings)
         workbench.files.show(opened, path, input_options)

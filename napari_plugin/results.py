@@ -10,6 +10,7 @@ from napari_plugin.plots.lines import LinesTab
 from napari_plugin.plots.losses import LossTab
 from napari_plugin.plots.m_mode import MModePlot
 from napari_plugin.plots.runs import RunsTab
+from napari_plugin.plots.sweep import SweepTab
 from napari_plugin.plots.trace import TracePlot
 from workbench import Run
 from workbench.echo.beat_table import BeatTable
@@ -27,11 +28,17 @@ class Results(QTabWidget):
         super().__init__()
         self.trace, self.m_mode, self.lines = TracePlot(), MModePlot(), LinesTab()
         self.table = BeatsTab()
-        self.runs, self.losses = RunsTab(), LossTab()
-        tabs: tuple[QWidget, ...] = (self.trace, self.m_mode, self.table, self.lines, self.runs, self.losses)
-        for tab, title in zip(
-            tabs, ("Trace", "M-mode", "Beats", "Lines", "Compare", "Mask training"), strict=True
-        ):
+        self.runs, self.sweep, self.losses = RunsTab(), SweepTab(), LossTab()
+        tabs: dict[str, QWidget] = {
+            "Trace": self.trace,
+            "M-mode": self.m_mode,
+            "Beats": self.table,
+            "Lines": self.lines,
+            "Compare": self.runs,
+            "Sweep": self.sweep,
+            "Mask training": self.losses,
+        }
+        for title, tab in tabs.items():
             self.addTab(tab, title)
         self._run: Run | None = None
         self._beats, self._frame, self._page = _NO_BEATS, 0, range(0)

@@ -20,6 +20,8 @@ from napari_plugin.layers import text_colour
 from napari_plugin.panel import Panel
 from napari_plugin.poller import Poller
 from napari_plugin.results import Results
+from napari_plugin.sweeping import Sweeping
+from workbench.cohort.sweep import is_cohort
 
 _TALLER_THAN_ANY_SCREEN = 4000
 
@@ -33,6 +35,7 @@ class Workbench(QScrollArea):
         self.masks = MaskController(napari_viewer, self.panel, self.results)
         self.files = FileActions(self.controller, self.panel, self.results)
         self.geometry_actions = GeometryActions(self.controller, self.panel, self.files)
+        self.sweeping = Sweeping(self.controller, self.panel, self.results, self.files.jobs)
         self._file_pixels = FilePixels(self.controller.view, self.files.jobs)
         self.setWidget(self.panel)
         self.setWidgetResizable(True)
@@ -43,7 +46,7 @@ class Workbench(QScrollArea):
         keys = self._bind_keys()
 
         # A docked widget gets no close event. The timer dies with it, and `destroyed` ends the rest.
-        parts, results = (self.controller, self.masks.learning), self.results
+        parts, results = (self.controller, self.masks.learning, self.sweeping), self.results
 
         def end() -> None:
             for part in parts:
@@ -119,17 +122,23 @@ class Workbench(QScrollArea):
 
     @property
     def busy(self) -> bool:
-        return self.files.jobs.busy or self.controller.scanning or self.masks.busy
+        return (
+            self.files.jobs.busy or self.controller.scanning or self.masks.busy or bool(self.sweeping.worker)
+        )
 
     def open(self, path: Path) -> None:
-        """Any input, a study, a saved run or saved masks."""
+        """Any input, a study, a saved run, saved masks or a cohort."""
         if is_saved_masks(path):
             self.masks.files.open(path)
+        elif is_cohort(path):
+            self.sweeping.open_cohort(path)
         else:
             self.files.open(path)
 
     def _ask_for_folder(self) -> None:
-        if name := QFileDialog.getExistingDirectory(self, "Open a study, a saved run or saved masks"):
+        if name := QFileDialog.getExistingDirectory(
+            self, "Open a study, a saved run, saved masks or a cohort"
+        ):
             self.open(Path(name))
 
     def catch_up(self, draw: bool = True) -> None:
@@ -137,6 +146,7 @@ class Workbench(QScrollArea):
         self.files.jobs.poll()
         self.controller.poll(draw)
         self._file_pixels.poll()
+        self.sweeping.poll()
         update_buttons(self.panel, self.controller)
         self.masks.poll(self.controller.case if self.panel.shows_masks else None, draw)
         if self._viewer.theme != self._theme:

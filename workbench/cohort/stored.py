@@ -15,12 +15,12 @@ from workbench.export.saved_run import stored_index
 from workbench.io.tables import read_table
 
 FORMAT_VERSION = 3
-_INDEX = "cohort.json"
+INDEX = "cohort.json"
 _REPORTS = (
     *(f"{table}.csv" for table in ("results", "summary", "paired", "failures")),
     *(f"{figure}.png" for figure in ("traces", "paired", "distributions")),
 )
-_ENTRIES = (*_REPORTS, _INDEX)
+_ENTRIES = (*_REPORTS, INDEX)
 
 
 @dataclass(frozen=True)
@@ -90,12 +90,12 @@ def _unkeyed_study(folder: Path, index: Mapping[str, Any]) -> Study:
 class CohortFolder:
     def __init__(self, path: Path) -> None:
         """Raise unless a cohort can be saved there."""
-        check_destination(path, _ENTRIES, "a cohort", overwrite=True, markers=[_INDEX])
+        check_destination(path, _ENTRIES, "a cohort", overwrite=True, markers=[INDEX])
         check_destination(path / "trials", (), "a cohort")
         self.path, self.earlier = path, Study()
         self._as_written: dict[str, str] = {}
-        if (path / _INDEX).exists():
-            with stored_index(path, _INDEX, "cohort", FORMAT_VERSION) as index:
+        if (path / INDEX).exists():
+            with stored_index(path, INDEX, "cohort", FORMAT_VERSION) as index:
                 keyed = index["format_version"] == FORMAT_VERSION
                 self.earlier = Study(**index["study"]) if keyed else _unkeyed_study(path, index)
                 self._as_written = index.get("reports", {})
@@ -121,7 +121,7 @@ class CohortFolder:
         with staged(self.path, _ENTRIES, "the cohort") as staging:
             yield staging
             index = {"format_version": FORMAT_VERSION, **about, "study": vars(study)}
-            write_json(staging / _INDEX, index | {"reports": _hashes(staging)})
+            write_json(staging / INDEX, index | {"reports": _hashes(staging)})
 
 
 def _hashes(folder: Path) -> dict[str, str]:
