@@ -168,6 +168,10 @@ class Controller:
 
     def _begin(self, run: Run, steered_from: int) -> ScanWorker:
         self._retire()
+        if earlier := self._runs.latest_like(run):
+            # They belong to the clip, whatever lines it is scanned with.
+            run.corrections, run.remarks = earlier.corrections, earlier.remarks
+            run.excluded_beats = set(earlier.excluded_beats)
         self.view.show(run)
         self._worker = self._last_worker = ScanWorker(
             run, steered_from, self.case and self.case.scanner, self._last_worker
@@ -199,6 +203,7 @@ class Controller:
             self.view.show_progress()
         if finished:
             self._worker, self.failure = None, worker.error
+            worker.run.correct(worker.run.corrections)
             self.view.show_outcome()
             if worker.error:
                 report(worker.error, self._panel.status)

@@ -1,10 +1,11 @@
 """Opening, saving and exporting, all off the GUI thread."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtWidgets import QApplication, QDialog, QFileDialog, QInputDialog
+from qtpy.QtWidgets import QApplication, QDialog, QFileDialog, QInputDialog, QMenu
 
 from napari_plugin.case import Case, Opened, open_case, open_or_ask
 from napari_plugin.controller import Controller
@@ -27,7 +28,7 @@ from workbench.io import Ambiguous
 class FileActions:
     def __init__(self, controller: Controller, panel: Panel, results: Results) -> None:
         self._controller, self._panel, self._results = controller, panel, results
-        self.jobs = Jobs(panel.status)
+        self.jobs, self.menu = Jobs(panel.status), QMenu(panel)
         self.dialog: QDialog | None = None
         """The last one opened."""
         self._unread: tuple[Path, InputOptions] | None = None
@@ -80,12 +81,11 @@ class FileActions:
 
     def _run_so_far(self) -> Run | None:
         """A copy, since a paused scan may go on while it is written."""
-        run = self._controller.run
-        return run and replace(
-            run,
-            steps=list(run.steps),
-            excluded_beats=set(run.excluded_beats),
-        )
+        if (run := self._controller.run) is None:
+            return None
+        copy = replace(run, steps=list(run.steps), excluded_beats=set(run.excluded_beats))
+        copy.correct(copy.corrections)
+        return copy
 
     def save(self, folder: Path, overwrite: bool = False) -> None:
         """With the pinned runs of the same scan; another patient's never go along."""
@@ -118,11 +118,17 @@ class FileActions:
         if answer := ask_for_folder(self._panel, "run", is_saved_run):
             self.save(*answer)
 
-    def ask_to_export(self) -> None:
-        run = self._controller.run
-        kinds = {name: export.suffixes for name, export in EXPORTS.items() if run and export.suits(run)}
-        kinds |= {"comparison": EXPORTS["figure"].suffixes} if self._results.runs.pinned else {}
-        if answer := ask_for_file(self._panel, kinds):
+    def offer_exports(self) -> None:
+        """As a menu under the button, since a file dialog hides its list of kinds."""
+        run, button = self._controller.run, self._panel.export.native
+        kinds = [name for name, export in EXPORTS.items() if run and export.suits(run)]
+        self.menu.clear()
+        for kind in kinds + ["comparison"] * bool(self._results.runs.pinned):
+            self.menu.addAction(f"{kind.capitalize()}…", partial(self.ask_to_export, kind))
+        self.menu.popup(button.mapToGlobal(button.rect().bottomLeft()))
+
+    def ask_to_export(self, kind: str) -> None:
+        if answer := ask_for_file(self._panel, {kind: EXPORTS.get(kind, EXPORTS["figure"]).suffixes}):
             self.export(*answer)
 
     def ask_for_scanner(self) -> None:

@@ -10,7 +10,7 @@ import torch  # noqa: F401
 import napari
 from napari.qt import QtViewer
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QApplication
+from qtpy.QtWidgets import QApplication, QDockWidget
 
 from napari_plugin.drops import DropFilter
 from napari_plugin.layers import CASE_KEY, newest_scan
@@ -34,7 +34,11 @@ def open_window() -> tuple[napari.Viewer, Workbench]:
     viewer.window.resize(1366, 768)
     dock, workbench = viewer.window.add_plugin_dock_widget("napari-linewise", "Workbench")
     window = dock.parent()
-    # The plots lie under the pictures alone, which leaves room for the layer list and the panel.
+    # The panel switches the overlays, and the picture needs the room. napari's Window menu brings these back.
+    for other in window.findChildren(QDockWidget):
+        if window.dockWidgetArea(other) == Qt.DockWidgetArea.LeftDockWidgetArea:
+            other.hide()
+    # The plots lie under the pictures alone, which leaves the panel its height.
     window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
     window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
     window.resizeDocks([workbench.results.parent()], [235], Qt.Orientation.Vertical)

@@ -67,5 +67,5 @@ class Subjects(NamedTuple):
         if pane.reference is None:
             return [pane]
         layer = SCREEN if picture == SCREEN else pane.layers[0]
-        title = "Reconstruction" if layer == MEAN else pane.title
+        title = {MEAN: "Reconstruction", SCREEN: SCREEN}.get(layer, pane.title)
         return [Pane(title, (layer, SALIENCY), pane.reference, self.lines_cross_image)]

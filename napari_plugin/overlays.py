@@ -42,7 +42,10 @@ class Overlays(Panes):
         self.panes: Sequence[Pane] = ()
         self.preview: dict[int, Step] = {}
         """By frame: what to draw in place of its step, while a caliper is dragged."""
-        self._hidden: set[str] = set()
+        # Saliency would hide the borders that the large picture is for.
+        self._hidden_in = {
+            layout: {layouts.SALIENCY} if layout is Layout.LARGE else set() for layout in Layout
+        }
         self._frames, self._frame = max(case.recording.frame_count, 1), 0
         for name, style in _STYLES.items():
             if not (run.is_live and name == layouts.ERROR):
@@ -59,9 +62,13 @@ class Overlays(Panes):
 
     @property
     def hidden(self) -> list[str]:
-        """The names of the layers that the user has hidden or deleted, in this layout or another."""
+        """The names of the layers that the user has hidden in this layout, or deleted."""
         self._note_hidden()
         return [name for name, layer in self.own.items() if name in self._hidden or layer not in self.layers]
+
+    @property
+    def _hidden(self) -> set[str]:
+        return self._hidden_in[self.layout]
 
     def hide(self, name: str, hidden: bool) -> None:
         (self._hidden.add if hidden else self._hidden.discard)(name)
@@ -73,7 +80,9 @@ class Overlays(Panes):
 
     def _note_hidden(self) -> None:
         shown = {name: layer.visible for name, layer in self.own.items() if self._in_layout(name)}
-        self._hidden = self._hidden - shown.keys() | {name for name in shown if not shown[name]}
+        self._hidden_in[self.layout] = self._hidden - shown.keys() | {
+            name for name in shown if not shown[name]
+        }
 
     def _data(self, name: str) -> Frames:
         return Frames((self._frames, *self.case.pictures.shape), partial(self.images.draw, name))
@@ -85,17 +94,19 @@ class Overlays(Panes):
     def add_under(self, name: str, layer: Layer) -> None:
         """A picture that saliency and strokes are drawn over."""
         layers, active = self.viewer.layers, self.viewer.layers.selection.active
-        layers.insert(layers.index(self._scan) + 1, layer)
+        layers.append(layer)
+        layers.move(len(layers) - 1, layers.index(self._scan) + 1)
         self.own[name], layers.selection.active = layer, active
 
     def lay_out(self, layout: Layout, picture: str) -> None:
         """`picture` is the layer that the large layout shows."""
-        self.layout, self.picture = layout, picture
         is_ready = picture != layouts.SCREEN or picture in self.own
         panes = self.subjects.panes(layout, picture if is_ready else layouts.FULL_SCAN)
+        self.picture = picture
         if panes == self.panes:
             return
         self._note_hidden()
+        self.layout = layout
         self.panes, pane_of = panes, {name: at for at, pane in enumerate(panes) for name in pane.layers}
         for name in pane_of.keys() - self.own.keys() - {layouts.FULL_SCAN}:
             options = _GREY | placement(self.case, 3) | {"interpolation2d": "linear"}
@@ -104,6 +115,8 @@ class Overlays(Panes):
         images[layouts.FULL_SCAN] = self._scan
         for name, layer in images.items():
             layer.visible = name in pane_of and name not in self._hidden
+        for name, layer in self.strokes.layers.items():
+            layer.visible = name not in self._hidden
         self.arrange([pane.title for pane in panes], {images[name]: pane_of.get(name, 0) for name in images})
         self.show_frame(self._frame)
 
@@ -140,10 +153,14 @@ class Overlays(Panes):
     def show_frame(self, frame: int | None = None) -> None:
         """The lines, calipers and words of a frame; by default the one on show."""
         self._frame = self._frame if frame is None else frame
-        shown, caption = self.steps_on_show(), self.case.pictures.caption
+        shown, caption, corrected = (
+            self.steps_on_show(),
+            self.case.pictures.caption,
+            self.images.run.uncorrected,
+        )
         self.strokes.draw([(pane, corner, step) for pane, corner, _, step in shown], self.screen_pixel)
         words = {
-            pane: (at, caption(step, pane.reference))
+            pane: (at, caption(step, pane.reference) + ", corrected" * (pane.reference and at in corrected))
             for pane, _, at, step in shown
             if pane.reference is not None
         }
@@ -166,7 +183,7 @@ class Overlays(Panes):
     def _write(self, text: str) -> None:
         overlay = self.viewer.canvas.overlays.text
         if (overlay.text, overlay.visible) != (text, bool(text)):
-            overlay.update({"text": text, "visible": bool(text), "position": "top_left", "font_size": 10})
+            overlay.update({"text": text, "visible": bool(text), "position": "top_left", "font_size": 9})
 
     def follow_canvas(self) -> bool:
         """Strokes keep their width on the screen, so they follow the zoom too."""

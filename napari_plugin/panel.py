@@ -6,6 +6,7 @@ from magicgui.widgets import ComboBox, Label
 from qtpy.QtWidgets import QTabWidget, QVBoxLayout, QWidget
 
 from napari_plugin.case import Case
+from napari_plugin.echo.panel import CorrectionPanel
 from napari_plugin.forms import Form, button, column, legend, open_choice, paragraph, row
 from napari_plugin.halves import half_of
 from napari_plugin.kspace.panel import MaskPanel
@@ -28,7 +29,7 @@ class Panel(QWidget):
         super().__init__()
         choices = {"policy": POLICIES, "sampler": SAMPLERS, "task": _TASKS}
         self.form = Form(Settings(), **{name: open_choice(names) for name, names in choices.items()})
-        self.masks, self.view = MaskPanel(), ViewControls()
+        self.masks, self.corrections, self.view = MaskPanel(), CorrectionPanel(), ViewControls()
         self.open = button("Open…", "Open a clip or a k-space file. You can also drop one on the pictures.")
         self.open_folder = button("Folder…", "Open a study, a saved run, saved masks or a folder of frames.")
         self.save = button("Save…", "Save the run in a folder, to reopen later.")
@@ -64,7 +65,6 @@ class Panel(QWidget):
             *self.view.rows,
             row(Label(value="Sample shown (0: all)"), self.view.sample),
             row(self.place, self.sector, self.calibrate),
-            self.reading,
             legend("Saliency: low to high", [(0, 0, 0), *SALIENCY_COLOURS[1:]]),
             legend("Uncertainty, error: 0 to 25% of white", "magma"),
         )
@@ -75,7 +75,12 @@ class Panel(QWidget):
         )
         self._pages = scan, more
         self.tabs = QTabWidget()
-        for page, title in ((scan, "Scan"), (more, "More"), (self.masks.page, "Masks")):
+        for page, title in (
+            (scan, "Scan"),
+            (self.corrections.page, "Correct"),
+            (more, "More"),
+            (self.masks.page, "Masks"),
+        ):
             self.tabs.addTab(page.native, title)
         self._files = row(self.open, self.open_folder, self.save, self.export)
         layout = QVBoxLayout(self)
@@ -84,6 +89,7 @@ class Panel(QWidget):
             self._files.native,
             self.tabs,
             self.form.problem.native,
+            self.reading.native,
             self.status.native,
             self.notes.native,
         ):
@@ -142,6 +148,7 @@ class Panel(QWidget):
         self.tabs.setTabVisible(
             self.tabs.indexOf(self.masks.page.native), self._half.has_masks and has_frames
         )
+        self.tabs.setTabVisible(self.tabs.indexOf(self.corrections.page.native), self._half.has_beats)
         for control in (self.sector, self.calibrate, self.earlier, self.later):
             control.visible = self._half.has_beats
 

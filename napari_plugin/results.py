@@ -1,11 +1,13 @@
 """The dock under the pictures. Only the tab on show is drawn."""
 
+from collections.abc import Sequence
+
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QTabWidget, QWidget
 
+from napari_plugin.echo.beats_tab import BeatsTab
 from napari_plugin.halves import half_of
 from napari_plugin.plots.base import Plot, time_axis
-from napari_plugin.plots.beats import BeatsTab
 from napari_plugin.plots.lines import LinesTab
 from napari_plugin.plots.losses import LossTab
 from napari_plugin.plots.m_mode import MModePlot
@@ -18,7 +20,6 @@ from workbench.export.exports import EXPORTS
 
 _PAGE = 600
 """The plots show this many frames at most, so that drawing costs the same however long the recording is."""
-_NO_BEATS = BeatTable([], [], {})
 
 
 class Results(QTabWidget):
@@ -41,7 +42,9 @@ class Results(QTabWidget):
         for title, tab in tabs.items():
             self.addTab(tab, title)
         self._run: Run | None = None
-        self._beats, self._frame, self._page = _NO_BEATS, 0, range(0)
+        self._tables: dict[str, BeatTable] = {}
+        self._marks: Sequence[int] = ()
+        self._frame, self._page = 0, range(0)
         for plot in (self.trace, self.m_mode, self.lines.by_time):
             plot.frame_chosen.connect(self.frame_chosen)
         self.currentChanged.connect(self._draw)
@@ -58,9 +61,11 @@ class Results(QTabWidget):
         self.setTabVisible(self.indexOf(self.losses), half_of(run.recording).has_masks and not run.is_live)
         self.show_run(run)
 
-    def show_run(self, run: Run, beats: BeatTable = _NO_BEATS) -> None:
-        """`beats` is left out while the run is under way."""
-        self._run, self._beats = run, beats
+    def show_run(
+        self, run: Run, tables: dict[str, BeatTable] | None = None, marks: Sequence[int] = ()
+    ) -> None:
+        """The beats' `tables` and frames are left out while the run is under way."""
+        self._run, self._tables, self._marks = run, tables or {}, marks
         self._draw()
 
     def show_frame(self, frame: int) -> None:
@@ -87,11 +92,11 @@ class Results(QTabWidget):
                 plot.use_axis(*axis)
             plot.span(page)
         if tab is self.trace:
-            self.trace.draw(run, frames, [frame for beat in self._beats.beats for frame in beat])
+            self.trace.draw(run, frames, self._marks)
         elif tab is self.m_mode:
             self.m_mode.draw(run, frames)
         elif tab is self.lines:
             self.lines.draw(run, frames)
             self.lines.show_frame(run, self._frame)
         elif tab is self.table:
-            self.table.draw(run, self._beats)
+            self.table.draw(run, self._tables)

@@ -17,8 +17,10 @@ from napari_plugin.panel import Panel
 from napari_plugin.results import Results
 from napari_plugin.strokes import LINES
 from workbench import Run, summarise
-from workbench.echo.beat_table import beat_table, count_beat
+from workbench.echo.beat_table import beat_tables, count_beat
 from workbench.echo.beats import Beat
+from workbench.echo.correcting import current_marks
+from workbench.echo.marks import Marks, beats_of
 from workbench.export.summary import frame_reading, headline
 
 _SCALE_BAR = {"position": "bottom_left", "box": False, "font_size": 8, "length": 2}
@@ -31,7 +33,8 @@ class RunView:
         self.run: Run | None = None
         self.scan_layer: Layer | None = None
         self.overlays: Overlays | None = None
-        self._beats: list[tuple[int, int]] = []
+        self._beats: list[Beat] = []
+        self._marks: Marks = {}
         self._shown, self._doubted = 0, False
         viewer.dims.events.current_step.connect(self._show_frame)
         self._controls.sample.changed.connect(lambda _: self.redraw())
@@ -59,7 +62,8 @@ class RunView:
             self._restore(state)
 
     def show(self, run: Run) -> None:
-        self.run, self._shown, self._doubted, self._beats = run, len(run.steps), False, []
+        self.run, self._shown, self._doubted = run, len(run.steps), False
+        self._beats, self._marks = [], {}
         self._results.start(run)
         self._arrange()
 
@@ -122,13 +126,15 @@ class RunView:
         if (run := self.run) is None or not run.steps:
             self._panel.status.value = "Press Run to scan."
             return
-        summary, beats = summarise(run), beat_table(run)
+        summary, tables = summarise(run), beat_tables(run)
         self._doubted = not summary["reliable"]
         advice = half_of(run.recording).advice if self._doubted and not run.is_live else ()
         self._panel.status.value = "\n".join([headline(run, summary), *summary["warnings"], *advice])
-        self._beats = [(int(diastole), int(systole)) for diastole, systole in beats.beats]
-        self.navigator.marks = [frame for beat in self._beats for frame in beat]
-        self._results.show_run(run, beats)
+        self._marks = current_marks(run) if run.quantity.is_length else {}
+        self._beats = [beat for beat in beats_of(self._marks) if beat.end_systole < len(run.steps)]
+        self.navigator.marks = [frame for frame in self._marks if frame < len(run.steps)]
+        self._results.show_run(run, tables, self.navigator.marks)
+        self._results.runs.update_row(run)
         if self.overlays:
             self.overlays.make_room(len(run.steps), growing=False)
         self.redraw()
@@ -160,8 +166,8 @@ class RunView:
         titles = list(map(self._results.tabText, range(self._results.count())))
         self._results.setCurrentIndex(titles.index(state["tab"]) if state.get("tab") in titles else 0)
         if self.overlays:
-            for name in state.get("hidden", ()):
-                self.overlays.hide(name, True)
+            for name in list(self.overlays.own) if "hidden" in state else ():
+                self.overlays.hide(name, name in state["hidden"])
             if state.get("close_up"):
                 self.overlays.show_close_up(state["close_up"])
 
@@ -174,7 +180,7 @@ class RunView:
         if self.scan_layer is None or self.run is None:
             return
         if not wanted:
-            self.scan_layer.visible = False
+            self.scan_layer.visible, self._panel.reading.value = False, ""
         elif self.overlays is None:
             self.overlays = Overlays(
                 self._viewer, self.scan_layer.metadata[CASE_KEY], self.scan_layer, self.run
@@ -197,4 +203,5 @@ class RunView:
         if frame < len(run.steps):
             doubted = self._doubted and not run.steps[frame].problem
             reading = frame_reading(run, frame) + (", in an unreliable run" if doubted else "")
+            reading += f", at {self._marks[frame]}" if frame in self._marks else ""
         self._panel.reading.value = reading

@@ -9,11 +9,13 @@ from napari.layers import Vectors
 from napari_plugin.case import Case
 from napari_plugin.layers import placement
 from napari_plugin.layouts import Pane
-from workbench.core.pictures import CALIPER_COLOUR, LINE_COLOUR, NO_STROKES
+from workbench.core.pictures import LINE_COLOUR, NO_STROKES
 from workbench.core.step import Step
 
 LINES = "Chosen lines"
 _WIDTH_PIXELS = 1.5
+_BRIGHT_COLOUR = "#00d8ff"
+"""Of calipers. The plots' paler blue is lost on bright tissue."""
 _GUESS_COLOUR = "#999999"
 
 
@@ -31,7 +33,7 @@ class Strokes:
             )
             for name, colour, opacity in (
                 (LINES, LINE_COLOUR, 0.8),
-                (case.pictures.marks_title, CALIPER_COLOUR, 1),
+                (case.pictures.marks_title, _BRIGHT_COLOUR, 1),
             )
         }
         self._guessing = False
@@ -54,6 +56,6 @@ class Strokes:
             layer.data = np.stack([strokes[:, 0], strokes[:, 1] - strokes[:, 0]], axis=1)
         measured, guessed = (sum(map(len, parts)) for parts in (marks, guesses))
         if (guessed or self._guessing) and measured + guessed:
-            layer.edge_color = [CALIPER_COLOUR] * measured + [_GUESS_COLOUR] * guessed
+            layer.edge_color = [_BRIGHT_COLOUR] * measured + [_GUESS_COLOUR] * guessed
             self._guessing = bool(guessed)
         self.screen_pixel = screen_pixel

@@ -11,6 +11,8 @@ from qtpy.QtWidgets import QFileDialog, QScrollArea
 
 from napari_plugin.buttons import update_buttons
 from napari_plugin.controller import Controller
+from napari_plugin.echo.correcting import Correcting
+from napari_plugin.echo.dragging import Dragging
 from napari_plugin.echo.file_pixels import FilePixels
 from napari_plugin.echo.geometry_actions import GeometryActions
 from napari_plugin.file_actions import FileActions
@@ -36,6 +38,8 @@ class Workbench(QScrollArea):
         self.files = FileActions(self.controller, self.panel, self.results)
         self.geometry_actions = GeometryActions(self.controller, self.panel, self.files)
         self.sweeping = Sweeping(self.controller, self.panel, self.results, self.files.jobs)
+        self.correcting = Correcting(self.controller, self.panel)
+        self._dragging = Dragging(napari_viewer, self.controller.view, self.correcting)
         self._file_pixels = FilePixels(self.controller.view, self.files.jobs)
         self.setWidget(self.panel)
         self.setWidgetResizable(True)
@@ -46,7 +50,7 @@ class Workbench(QScrollArea):
         keys = self._bind_keys()
 
         # A docked widget gets no close event. The timer dies with it, and `destroyed` ends the rest.
-        parts, results = (self.controller, self.masks.learning, self.sweeping), self.results
+        parts, results = (self.controller, self.masks.learning, self.sweeping, self._dragging), self.results
 
         def end() -> None:
             for part in parts:
@@ -80,7 +84,8 @@ class Workbench(QScrollArea):
             (panel.open, files.ask_to_open),
             (panel.open_folder, self._ask_for_folder),
             (panel.save, files.ask_to_save),
-            (panel.export, files.ask_to_export),
+            (panel.export, files.offer_exports),
+            (panel.corrections.report, lambda: files.ask_to_export("report")),
             (panel.read_as, files.ask_how_to_read),
             (panel.scanner, files.ask_for_scanner),
             (panel.command, files.copy_command),
@@ -111,6 +116,7 @@ class Workbench(QScrollArea):
             "]": lambda: flip(1),
             "L": lambda: setattr(panel.view.layout, "value", panel.view.layout.value.following),
             "P": self.controller.toggle_play,
+            **self.correcting.keys,
         }
         for key, action in actions.items():
             self._viewer.bind_key(key, lambda _viewer, action=action: action(), overwrite=True)
@@ -146,6 +152,7 @@ class Workbench(QScrollArea):
         self.files.jobs.poll()
         self.controller.poll(draw)
         self._file_pixels.poll()
+        self.correcting.poll()
         self.sweeping.poll()
         update_buttons(self.panel, self.controller)
         self.masks.poll(self.controller.case if self.panel.shows_masks else None, draw)

@@ -1,7 +1,7 @@
 """The Linewise engine, and its Python API. Importing it loads neither torch nor Qt."""
 
 from workbench.api.live import LiveScan
-from workbench.api.scanning import measure
+from workbench.api.scanning import correct, measure
 from workbench.api.settings import Settings
 from workbench.core.errors import InputError
 from workbench.core.policies import Choice
@@ -26,6 +26,7 @@ __all__ = [
     "Run",
     "Settings",
     "command_line",
+    "correct",
     "describe",
     "exclude_beat",
     "export_comparison",

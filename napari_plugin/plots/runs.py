@@ -75,9 +75,20 @@ class RunsTab(QWidget):
             *(kept for kept in self.kept if kept.run is not run),
             Kept(case, run, comparison_row(run), pinned),
         ]
-        dropped = [kept for kept in self.kept if not kept.pinned][:-_MOST_UNPINNED]
+        dropped = [kept for kept in self.kept if not (kept.pinned or kept.run.corrections)][:-_MOST_UNPINNED]
         self.kept = [kept for kept in self.kept if kept not in dropped]
         self._fill()
+
+    def update_row(self, run: Run) -> None:
+        """After a correction, which changes the run's error."""
+        for kept in (kept for kept in self.kept if kept.run is run):
+            kept.row = comparison_row(run)
+            self._fill()
+
+    def latest_like(self, run: Run) -> Run | None:
+        """The newest that measures the same thing on the same frames."""
+        earlier = (kept.run for kept in reversed(self.kept) if kept.run.recording is run.recording)
+        return next((each for each in earlier if each.quantity == run.quantity and not run.is_live), None)
 
     def convert(self, old: Case, new: Case, converted: Callable[[Run], Run]) -> dict[Run, Run]:
         """Replace the runs of a case by those of the same input read anew. Returns what became of each."""

@@ -1,5 +1,6 @@
 """The trace with its band and the full-scan reference."""
 
+from collections.abc import Sequence
 from html import escape
 
 import numpy as np
@@ -8,6 +9,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QPainterPath
 from qtpy.QtWidgets import QGraphicsPathItem
 
+from napari_plugin.layers import HANDLE_COLOUR
 from napari_plugin.plots.base import TimePlot
 from workbench import Run
 from workbench.core.pictures import CALIPER_COLOUR, LINE_COLOUR
@@ -43,6 +45,8 @@ class TracePlot(TimePlot):
         dashed = pg.mkPen(LINE_COLOUR, width=1.5, style=Qt.PenStyle.DashLine)
         self.reference = self.plot(name="Full scan", pen=dashed, connect="finite")
         self.beats = self.plot(name="ED, ES", pen=None, symbol="o", symbolSize=7, symbolBrush="#009e73")
+        cross = {"symbol": "x", "symbolSize": 9, "symbolPen": None, "symbolBrush": HANDLE_COLOUR}
+        self.corrected = self.plot(pen=None, **cross)
 
     def start(self, run: Run) -> None:
         super().start(run)
@@ -52,7 +56,7 @@ class TracePlot(TimePlot):
         if not run.is_live:
             self._legend.addItem(self.reference, "Full scan")
 
-    def draw(self, run: Run, frames: range, marks: list[int]) -> None:
+    def draw(self, run: Run, frames: range, marks: Sequence[int]) -> None:
         trace, x = run.modality.plotted(run, frames)[0], self.places[frames.start : frames.stop]
         self.estimate.setData(x, trace.trusted(trace.estimate))
         # A curve needs two points, so a reliable frame between unreliable ones is a dot.
@@ -60,7 +64,10 @@ class TracePlot(TimePlot):
         self.dots.setData(x[alone], trace.estimate[alone])
         self.reference.setData(x, trace.reference)
         marks = [frame for frame in marks if frame in frames]
-        self.beats.setData(self.places[marks], [run.steps[frame].estimate[0] for frame in marks])
+        values = np.where(np.isfinite(trace.reference), trace.reference, trace.trusted(trace.estimate))
+        placed = [frame for frame in run.corrections.calipers if frame in frames]
+        for dots, at in ((self.beats, marks), (self.corrected, placed)):
+            dots.setData(self.places[at], values[np.array(at, int) - frames.start])
 
         shown = np.concatenate(
             [*map(trace.trusted, (trace.low, trace.estimate, trace.high)), trace.reference]

@@ -20,11 +20,12 @@ from workbench.cli.options import (
     with_settings,
 )
 from workbench.core.signals import deferred_interrupt
+from workbench.export.corrections_table import corrections_from, labels_for
 from workbench.export.exports import EXPORTS
 from workbench.export.files import no_working_space
 from workbench.export.provenance import command_line
 from workbench.export.run_comparison import comparison_row, export_comparison
-from workbench.export.saved_run import check_run_destination
+from workbench.export.saved_run import CORRECTIONS, check_run_destination, is_saved_run
 from workbench.export.summary import headline
 
 SavedRun = Annotated[Path, typer.Argument(metavar="RUN", help="A saved run.", readable=False)]
@@ -48,11 +49,19 @@ def run(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to save the run in.")],
     settings: Settings,
     input_options: InputOptions,
+    corrections: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="CSV", help="A label table whose calipers replace the model's on the full scan."
+        ),
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Scan a clip, k-space or a live scanner, and save the trace, the lines, a summary and a figure."""
     check_run_destination(out, overwrite)
-    recording, scanner = open_with_scanner(path, input_options, settings.frames)
+    # A label is checked against the whole clip, even where only its start is scanned.
+    recording, scanner = open_with_scanner(path, input_options, None if corrections else settings.frames)
+    labels = labels_for(corrections, recording, None if is_saved_run(path) else path) if corrections else []
     result: Run = Run(recording, settings)
     failure: Exception | None = None
     try:
@@ -66,7 +75,11 @@ def run(
         failure = error
     if result.steps:
         with deferred_interrupt():
-            save_run(result, out, overwrite)
+            try:
+                if labels:
+                    result.correct(corrections_from(result, labels))
+            finally:
+                save_run(result, out, overwrite)
         summary = summarise(result)
         typer.echo("\n".join([headline(result, summary), *summary["warnings"], f"Saved in {out}"]))
     if failure:
@@ -84,10 +97,14 @@ def export(
         list[int] | None,
         typer.Option(help="Leave this beat, counted from 1, out of the averages. Repeatable."),
     ] = None,
+    label: Annotated[str | None, typer.Option(help="The report's label, in place of the run's own.")] = None,
+    comment: Annotated[str | None, typer.Option(help="The report's comment, likewise.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Turn a saved run into a figure, a report, a movie, a table or arrays."""
     saved = load_run(folder)
+    typed = {"label": label, "comment": comment}
+    saved.remarks = saved.remarks._replace(**{name: text for name, text in typed.items() if text is not None})
     for number in exclude_beat or ():
         workbench.exclude_beat(saved, number)
     workbench.export_run(saved, path, what, frame=frame, overwrite=overwrite)
@@ -95,7 +112,12 @@ def export(
 
 def command(folder: SavedRun) -> None:
     """Print the command that repeats a saved run."""
-    typer.echo(command_line(load_run(folder), str(folder)))
+    saved = load_run(folder)
+    typer.echo(
+        command_line(
+            saved, str(folder), ["--corrections", str(folder / CORRECTIONS)] * bool(saved.corrections)
+        )
+    )
 
 
 def compare(

@@ -1,6 +1,5 @@
 """One trial of a cohort: a clip scanned with one arm's settings."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -56,13 +55,10 @@ def run_trial(recording: Recording, settings: EchoSettings, method: str) -> Tria
     _require(method, settings)
     summary, trace = summarise(run), run.trace()
     scored, sound = trace.reference[trace.scored], trace.reference[trace.sound]
-    full_scan = Trace.of(
-        [replace(step, estimate=step.reference, problem=step.reference_problem) for step in run.steps]
-    )
     row = {key: summary[key] for key in _FROM_SUMMARY} | {
         "error_percent": _percent(trace.mae, scored),
         "constant_percent": _percent(trace.constant_mae, scored),
-        "measurable": full_scan.mostly_reliable,
+        "measurable": Trace.of_full_scan(run.steps).mostly_reliable,
         "mae_all": trace.mae_all,
         "error_all_percent": _percent(trace.mae_all, sound),
         "constant_all_percent": _percent(trace.constant_mae_all, sound),

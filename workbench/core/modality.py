@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
+from workbench.core.errors import InputError
 from workbench.core.perception import Perception
 from workbench.core.settings import LoopSettings
 from workbench.core.step import Problem, Step
@@ -92,6 +93,10 @@ class Modality(ABC):
     @abstractmethod
     def calibrated(self, recording: Any, cm_per_pixel: float | None, fps: float | None) -> Scan:
         """With the user's own scale or rate, where either is given."""
+
+    def corrected_steps(self, run: "Run") -> dict[int, Step]:
+        """By frame: the steps that the run's corrections change."""
+        raise InputError(f"corrections do not apply to {self.title}")
 
     # Quantities and words.
 

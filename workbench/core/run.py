@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 import numpy as np
 
 from workbench.core.beliefs import Beliefs
+from workbench.core.corrections import Corrections, Remarks
 from workbench.core.errors import InputError
 from workbench.core.modality import Modality, Quantity, Scan
 from workbench.core.run_table import run_columns
@@ -15,6 +16,7 @@ from workbench.core.settings import LoopSettings
 from workbench.core.source import Source, Steering, scan
 from workbench.core.step import Belief, Step
 from workbench.core.text_forms import code_name
+from workbench.core.timing import mean_rate
 from workbench.core.trace import Trace
 from workbench.core.trace_plot import draw_run
 
@@ -38,6 +40,11 @@ class Run(Generic[ScanType, SettingsType, StepType]):
     """SHA-256 of each model, by its role."""
     excluded_beats: set[int] = field(default_factory=set)
     """The end-diastolic frames of beats that the user left out of the averages."""
+    corrections: Corrections = field(default_factory=Corrections)
+    """Set by `correct`. The steps' references have them applied."""
+    uncorrected: dict[int, StepType] = field(default_factory=dict)
+    """By frame: the steps that corrections have replaced."""
+    remarks: Remarks = Remarks()  # noqa: RUF009
 
     def __post_init__(self) -> None:
         self.settings = self.modality.accept(self.settings)  # type: ignore[assignment]
@@ -47,7 +54,7 @@ class Run(Generic[ScanType, SettingsType, StepType]):
         models = self.modality.model_hashes(self.settings)
         for frame, (step, belief) in enumerate(scan(self.recording, self.settings, steering, source)):
             if frame == 0:
-                self.steps, self.models = [], models
+                self.steps, self.uncorrected, self.models = [], {}, models
             yield self.keep(step, belief)
 
     def keep(self, step: Step, belief: Belief) -> StepType:
@@ -55,6 +62,19 @@ class Run(Generic[ScanType, SettingsType, StepType]):
         self.beliefs[len(self.steps)] = belief
         self.steps.append(step)  # type: ignore[arg-type]
         return self.steps[-1]
+
+    def correct(self, corrections: Corrections) -> None:
+        """Put these in place of the run's earlier corrections."""
+        steps, self.corrections = self.uncorrected_steps, corrections
+        changed = self.modality.corrected_steps(self) if corrections else {}
+        # In place, and frame by frame: a paused scan goes on appending to this list.
+        for frame in {*self.uncorrected, *changed}:
+            self.steps[frame] = changed.get(frame, steps[frame])  # type: ignore[assignment]
+        self.uncorrected = {frame: steps[frame] for frame in sorted(changed)}
+
+    @property
+    def uncorrected_steps(self) -> list[StepType]:
+        return [self.uncorrected.get(frame, step) for frame, step in enumerate(self.steps)]
 
     def settings_until(self, frame: int | None = None) -> SettingsType:
         """Settings that repeat the steps before `frame`, with the changes that were made on the way."""
@@ -93,6 +113,11 @@ class Run(Generic[ScanType, SettingsType, StepType]):
             return None if self.recording.times_s is None else self.recording.times_s[: len(self.steps)]
         times = np.array([step.time_s for step in self.steps])
         return times - times[0] if len(times) and np.isfinite(times).all() else None
+
+    @property
+    def fps(self) -> float | None:
+        """Frames a second at which the run was acquired."""
+        return mean_rate(self.times_s) if self.is_live else self.recording.fps
 
     @property
     def lines(self) -> np.ndarray:

@@ -45,4 +45,8 @@ def run_columns(run: "Run") -> dict[str, Any]:
     columns |= {"reason": [str(step.problem or "") for step in run.steps], "transmits": run.lines.sum(axis=1)}
     used = [exported_settings(step.settings) for step in run.steps]
     columns |= {name: [each.get(name) for each in used] for name in ("policy", "samples", "steps", "seed")}
+    columns["corrected"] = [
+        "placed" if frame in run.corrections.calipers else "follows" * (frame in run.uncorrected)
+        for frame in range(frames)
+    ]
     return columns | {f"{role}_sha256": [digest] * frames for role, digest in run.models.items()}

@@ -1,7 +1,7 @@
 """The measurements of a run over time, and their error."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -49,6 +49,15 @@ class Trace:
         share = float(reliable[in_view][shown[0] : shown[-1] + 1].mean()) if len(shown) else 0.0
         low = np.maximum(estimate - margin, steps[0].settings.lowest_value if steps else 0)
         return cls(estimate, low, estimate + margin, reference, reliable, sound, share)
+
+    @classmethod
+    def of_full_scan(cls, steps: Sequence[Step], index: int = 0) -> "Trace":
+        """The reference in the place of the estimate, with no band."""
+        whole = [
+            replace(step, estimate=step.reference, margin=0 * step.reference, problem=step.reference_problem)
+            for step in steps
+        ]
+        return cls.of(whole, index)
 
     @property
     def scored(self) -> np.ndarray:

@@ -10,8 +10,9 @@ from workbench.core.errors import InputError
 from workbench.core.trace import Trace
 from workbench.echo.bands import LEVEL
 from workbench.echo.beats import Beat
+from workbench.echo.marks import Marks, marks_of
 from workbench.echo.model_error import LENGTHS, ModelError, intervals_note, model_error_of
-from workbench.echo.rhythm import rhythm_of
+from workbench.echo.rhythm import found_rhythm, rhythm_of
 from workbench.echo.settings import MEASURES
 from workbench.echo.step import EchoRun
 
@@ -20,10 +21,13 @@ QUANTITIES = {
     "lvids": "LVIDs",
     "ivsd": "IVSd",
     "lvpwd": "LVPWd",
+    "relative_wall_thickness": "RWT",
     "fractional_shortening": "FS",
     "teichholz_ef": "EF (Teichholz, not advised)",
     "lv_mass": "LV mass",
 }
+CORRECTED = "*"
+CORRECTED_NOTE = f"{CORRECTED} Rests on calipers or a frame that the user corrected."
 TEICHHOLZ_NOTE = (
     "Guidelines advise against Teichholz EF, which assumes the ventricle's shape from one diameter."
 )
@@ -35,11 +39,12 @@ class Value(NamedTuple):
     high: float
     unit: str
 
-    def text(self, gap: str = " ") -> str:
-        digits = 2 if self.unit == "cm" else 0
+    def text(self, gap: str = " ", corrected: bool = False) -> str:
+        digits = 2 if self.unit in ("cm", "") else 0
         if 0 < self.high - self.low < 2 * 10**-digits:  # or its ends could be printed alike
             digits = 1 - int(np.floor(np.log10(self.high - self.low)))
-        return f"{self.value:.{digits}f} {self.unit}{gap}({self.low:.{digits}f} to {self.high:.{digits}f})"
+        value = f"{self.value:.{digits}f} {self.unit}".rstrip() + CORRECTED * corrected
+        return f"{value}{gap}({self.low:.{digits}f} to {self.high:.{digits}f})"
 
 
 Quantities = dict[str, Value]
@@ -53,6 +58,13 @@ class BeatTable(NamedTuple):
     """Over the beats that the user has not excluded."""
     excluded: Sequence[bool] = ()
     """For each beat."""
+    corrected: Sequence[set[str]] = ()
+    """For each beat: the keys of the quantities that the user's corrections changed."""
+
+    @property
+    def corrected_on_average(self) -> set[str]:
+        counted = (keys for keys, left_out in zip(self.corrected, self.excluded, strict=True) if not left_out)
+        return set().union(*counted)
 
     @property
     def keys(self) -> list[str]:
@@ -63,12 +75,10 @@ class BeatTable(NamedTuple):
     def counted(self) -> list[Beat]:
         return [beat for beat, excluded in zip(self.beats, self.excluded, strict=True) if not excluded]
 
-    def cells(self) -> list[list[str]]:
+    def cells(self, keys: Sequence[str]) -> list[list[str]]:
         """The average and then each beat as text of two lines, in the order of `keys`."""
-        return [
-            [row[key].text("\n") if key in row else "" for key in self.keys]
-            for row in (self.average, *self.rows)
-        ]
+        rows = zip((self.average, *self.rows), (self.corrected_on_average, *self.corrected), strict=True)
+        return [[row[key].text("\n", key in own) if key in row else "" for key in keys] for row, own in rows]
 
 
 # The formulae are those of Lang et al. 2015, J Am Soc Echocardiogr 28:1, and of Teichholz et al. 1976,
@@ -84,12 +94,17 @@ def teichholz_ef(lvidd_cm: Any, lvids_cm: Any) -> Any:
     return 100 * (diastolic - systolic) / diastolic
 
 
+def relative_wall_thickness(lvidd: Any, lvpwd: Any) -> Any:
+    return 2 * lvpwd / lvidd
+
+
 def lv_mass(ivsd_cm: Any, lvidd_cm: Any, lvpwd_cm: Any) -> Any:
     """In grams."""
     return 0.8 * 1.04 * ((ivsd_cm + lvidd_cm + lvpwd_cm) ** 3 - lvidd_cm**3) + 0.6
 
 
 _DERIVED: dict[str, tuple[Callable[..., Any], tuple[str, ...], str]] = {
+    "relative_wall_thickness": (relative_wall_thickness, ("lvidd", "lvpwd"), ""),
     "fractional_shortening": (fractional_shortening, ("lvidd", "lvids"), "%"),
     "teichholz_ef": (teichholz_ef, ("lvidd", "lvids"), "%"),
     "lv_mass": (lv_mass, ("ivsd", "lvidd", "lvpwd"), "g"),
@@ -157,23 +172,61 @@ def _mean(values: list[Value]) -> Value:
     return _bounded(value, low, high, values[0].unit)
 
 
-def beat_table(run: EchoRun) -> BeatTable:
-    """From the estimate of a reliable run. Quantities that need centimetres are absent without them."""
+def beat_table(run: EchoRun, full_scan: bool = False) -> BeatTable:
+    """From the estimate of a reliable run, or from the `full_scan` with its corrections.
+
+    Both have the same beats. Quantities that need centimetres are absent without them.
+    """
     beats = rhythm_of(run).beats
     if not beats:
         return BeatTable([], [], {})
-    traces = {name: run.trace(name) for name in MEASURES}
+    traces = {
+        name: Trace.of_full_scan(run.steps, index) if full_scan else run.trace(name)
+        for index, name in enumerate(MEASURES)
+    }
     unit, error = run.recording.unit, model_error_of(run)
-    lengths = [beat_lengths(traces, beat) for beat in beats]
+    usable = full_scan or traces["lvid"].mostly_reliable
+    lengths = [beat_lengths(traces, beat) * (1 if usable else np.nan) for beat in beats]
     excluded = [bool(_marks(run, beat)) for beat in beats]
     kept = [each for each, is_excluded in zip(lengths, excluded, strict=True) if not is_excluded]
     rows = [beat_quantities(each, unit, error) for each in lengths]
-    return BeatTable(beats, rows, average_quantities(kept, unit, error), excluded)
+    found = marks_of(beats if run.corrections.marks is None else found_rhythm(run).beats)
+    corrected = [_corrected(run, beat, found, full_scan) for beat in beats]
+    return BeatTable(beats, rows, average_quantities(kept, unit, error), excluded, corrected)
 
 
-def beat_notes(run: EchoRun, table: BeatTable) -> list[str]:
-    """What a reader of the `table` must know."""
-    return [intervals_note(run)] * bool(table.rows) + [TEICHHOLZ_NOTE] * ("teichholz_ef" in table.keys)
+def _corrected(run: EchoRun, beat: Beat, found: Marks, full_scan: bool) -> set[str]:
+    keys = set()
+    for key in LENGTHS:
+        frame, phase = (beat.end_systole, "ES") if key == "lvids" else (beat.end_diastole, "ED")
+        if found.get(frame) != phase or (full_scan and is_corrected(run, frame, MEASURES.index(key[:-1]))):
+            keys.add(key)
+    return keys | {key for key, (_, inputs, _) in _DERIVED.items() if keys & set(inputs)}
+
+
+def is_corrected(run: EchoRun, frame: int, measure: int) -> bool:
+    """Whether the full scan's value of one of MEASURES differs from what the model gave."""
+    step = run.steps[frame]
+    read = run.uncorrected.get(frame, step)
+    same = np.isclose(read.reference[measure], step.reference[measure], rtol=1e-3, equal_nan=True)
+    return read.reference_problem != step.reference_problem or not same
+
+
+def beat_tables(run: EchoRun) -> dict[str, BeatTable]:
+    """By what they were measured on, the best first: the full scan if there is one, and the few lines."""
+    tables = {"Full scan": beat_table(run, full_scan=True), "Few lines": beat_table(run)}
+    return {name: table for name, table in tables.items() if table.keys}
+
+
+def beat_notes(run: EchoRun, *tables: BeatTable) -> list[str]:
+    """What a reader of the `tables` must know."""
+    keys = {key for table in tables for key in table.keys}
+    corrected = any(keys for table in tables for keys in table.corrected)
+    return (
+        [intervals_note(run)] * bool(keys)
+        + [TEICHHOLZ_NOTE] * ("teichholz_ef" in keys)
+        + [CORRECTED_NOTE] * corrected
+    )
 
 
 def _marks(run: EchoRun, beat: Beat) -> set[int]:

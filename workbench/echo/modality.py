@@ -10,9 +10,10 @@ from workbench.core.errors import InputError
 from workbench.core.modality import Modality, Quantity
 from workbench.core.perception import Perception
 from workbench.core.source import Source
-from workbench.core.step import LoopProblem
+from workbench.core.step import LoopProblem, Step
 from workbench.core.text_forms import code_name
 from workbench.echo.caliper_points import placed_frame
+from workbench.echo.correcting import corrected_steps
 from workbench.echo.pictures import EchoPictures
 from workbench.echo.problems import EchoProblem
 from workbench.echo.recording import Recording
@@ -74,6 +75,9 @@ class Echo(Modality):
 
     def calibrated(self, recording: Recording, cm_per_pixel: float | None, fps: float | None) -> Recording:
         return recording.calibrated(cm_per_pixel, fps)
+
+    def corrected_steps(self, run: EchoRun) -> dict[int, Step]:
+        return corrected_steps(run)
 
     def quantity(self, run: EchoRun) -> Quantity:
         if run.settings.has_own_task:

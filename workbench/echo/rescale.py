@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from workbench.echo.recording import Recording
-from workbench.echo.step import EchoRun
+from workbench.echo.step import EchoRun, EchoStep
 
 _LENGTHS = ("estimate", "margin", "deviation", "reference", "reference_deviation")
 
@@ -14,8 +14,11 @@ def rescaled(run: EchoRun, recording: Recording) -> EchoRun:
     """`recording` is the run's own, from `Recording.calibrated`. Lines, calipers and images stay."""
     ratio = recording.unit_per_pixel / run.recording.unit_per_pixel if run.quantity.is_length else 1.0
     times = np.full(len(run.steps), np.nan) if recording.times_s is None else recording.times_s
-    steps = [
-        replace(step, time_s=float(time_s), **{name: getattr(step, name) * ratio for name in _LENGTHS})
-        for step, time_s in zip(run.steps, times, strict=False)
-    ]
-    return replace(run, recording=recording, steps=steps)
+
+    def scaled(frame: int, step: EchoStep) -> EchoStep:
+        lengths = {name: getattr(step, name) * ratio for name in _LENGTHS}
+        return replace(step, time_s=float(times[frame]), **lengths)
+
+    steps = [scaled(*each) for each in enumerate(run.steps)]
+    uncorrected = {frame: scaled(frame, step) for frame, step in run.uncorrected.items()}
+    return replace(run, recording=recording, steps=steps, uncorrected=uncorrected)

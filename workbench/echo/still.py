@@ -21,7 +21,7 @@ def still_quantities(lengths: np.ndarray, unit: str, error: ModelError) -> Quant
 
 def still_lengths(run: EchoRun) -> Quantities:
     """Empty unless the run is a reliable still, of a task that measures lengths."""
-    if not (run.is_still and run.steps and run.quantity.is_length) or run.steps[0].problem:
+    if not (run.is_still and run.steps and run.quantity.is_length) or run.steps[0].reference_problem:
         return {}
     return still_quantities(run.steps[0].reference, run.recording.unit, model_error_of(run))
 

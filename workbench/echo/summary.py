@@ -40,6 +40,7 @@ def _as_json(quantities: Quantities) -> dict[str, dict[str, Any]]:
 
 def echo_summary(run: EchoRun) -> tuple[dict[str, Any], list[str]]:
     rhythm, table, still = rhythm_of(run), beat_table(run), still_lengths(run)
+    full_scan = beat_table(run, full_scan=True)
     lengths, warnings = run.quantity.is_length, list(rhythm.warnings)
     views = [step.view[1] for step in run.steps if not step.problem and not step.settings.calipers]
     if (moved := probe_moved_at(run)) is not None:
@@ -50,8 +51,9 @@ def echo_summary(run: EchoRun) -> tuple[dict[str, Any], list[str]]:
         "heart_rate_bpm": rhythm.heart_rate_bpm,
         "rate_rests_on_playback": bool(rhythm.heart_rate_bpm) and run.recording.timed_by_playback,
         "beat_average": _as_json(table.average),
+        "full_scan_beat_average": _as_json(full_scan.average),
         "still_lengths": _as_json(still),
-        "measurement_notes": [intervals_note(run)] if still else beat_notes(run, table),
+        "measurement_notes": [intervals_note(run)] if still else beat_notes(run, table, full_scan),
         "excluded_beats": sorted(run.excluded_beats),
         "mirrored": bool(np.mean(views) > 0.5) if views and lengths else None,
     }

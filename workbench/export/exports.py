@@ -7,6 +7,7 @@ from typing import NamedTuple
 from workbench.core.errors import InputError
 from workbench.core.run import Run
 from workbench.export.arrays import write_arrays
+from workbench.export.corrections_table import write_corrections
 from workbench.export.files import new_file
 from workbench.export.tables import write_beats, write_trace
 
@@ -38,10 +39,13 @@ class Export(NamedTuple):
     """(run, file, the frame that the user chose)."""
     needs_lengths: bool = False
     needs_clip: bool = False
+    needs_corrections: bool = False
 
     def refusal(self, run: Run) -> str | None:
         if self.needs_lengths and not run.quantity.is_length:
             return "only a run that measures an echo's ventricle has beats to report"
+        if self.needs_corrections and not run.corrections:
+            return "the run has no corrections"
         return (
             "a single picture has no beats; export its report" if self.needs_clip and run.is_still else None
         )
@@ -57,6 +61,9 @@ EXPORTS = {
     "trace": Export((".csv",), lambda run, path, _: write_trace(run, path)),
     "beats": Export(
         (".csv",), lambda run, path, _: write_beats(run, path), needs_lengths=True, needs_clip=True
+    ),
+    "corrections": Export(
+        (".csv",), lambda run, path, _: write_corrections(run, path), needs_corrections=True
     ),
     "arrays": Export((".npz",), lambda run, path, _: write_arrays(run, path)),
 }

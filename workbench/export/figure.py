@@ -31,11 +31,14 @@ def show_picture(
     image: np.ndarray,
     title: str,
     marks: np.ndarray | None = None,
+    window: np.ndarray | None = None,
     **style: object,
 ) -> None:
-    """With a scale bar where the scale is known."""
+    """With a scale bar where the scale is known. `window` is the top left and bottom right of the part to show."""
     height, width = pictures.pixel_size
     axes.imshow(image, aspect=height / width, **{"cmap": "gray", "vmin": 0, "vmax": 255} | style)  # type: ignore[arg-type]
+    (top, left), (bottom, right) = np.array([(0, 0), image.shape]) - 0.5 if window is None else window
+    axes.set(xlim=(left, right), ylim=(bottom, top))
     axes.set_title(title, fontsize=10)
     axes.set_axis_off()
     if marks is not None:
@@ -43,7 +46,7 @@ def show_picture(
             LineCollection(list(marks[..., ::-1]), colors=CALIPER_COLOUR, linewidths=1), autolim=False
         )
         if pictures.unit == "cm":
-            left, low = 0.03 * image.shape[1], 0.97 * image.shape[0]
+            left, low = left + 0.03 * (right - left), bottom - 0.03 * (bottom - top)
             axes.plot([left, left + 2 / width], [low, low], color="white", linewidth=1.5)
             axes.annotate("2 cm", (left, low), (0, 3), textcoords="offset points", color="white", fontsize=7)
 

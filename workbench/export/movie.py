@@ -13,7 +13,7 @@ from workbench.core.pictures import CALIPER_COLOUR, LINE_COLOUR, NO_STROKES
 from workbench.core.run import Run
 from workbench.core.timing import UNTIMED_FPS
 from workbench.export.provenance import provenance
-from workbench.export.summary import frame_rate, frame_reading
+from workbench.export.summary import frame_reading
 
 _LOWEST_PANE = 400
 _TEXT_HEIGHT = 28
@@ -51,13 +51,14 @@ def _pictures(run: Run) -> Iterator[Image.Image]:
             for stroke in (strokes[..., ::-1] + 0.5) * zoom + (index * width, 0):
                 draw.line(stroke.ravel().tolist(), colour, 2)
         text = f"Frame {frame}, {step.lines.sum()} lines. {frame_reading(run, frame)}"
+        text += ". Full scan corrected by hand" * (frame in run.uncorrected)
         draw.text((8, height + 5), text, "white", font)
         yield canvas
 
 
 def write_movie(run: Run, path: Path) -> None:
     """Plays at the recording's own rate where that is known."""
-    fps = frame_rate(run) or UNTIMED_FPS
+    fps = run.fps or UNTIMED_FPS
     times = np.arange(len(run.steps)) / fps if run.times_s is None else run.times_s - run.times_s[0]
     if path.suffix.lower() == ".gif":
         # A GIF counts hundredths of a second, and players slow down anything under two.

@@ -15,6 +15,7 @@ def provenance(run: Run) -> str:
     """JSON with the unit, the scale, every setting and its changes, and each model's SHA-256."""
     settings = exported_settings(run.settings_until())
     about = {"unit": run.quantity.unit, "cm_per_pixel": run.recording.cm_per_pixel, "models": run.models}
+    about |= {"corrections": run.corrections.as_json()} if run.corrections else {}
     return json.dumps(about | {"settings": settings | {"changes": json.loads(settings["changes"] or "{}")}})
 
 
@@ -28,7 +29,7 @@ def caption(run: Run) -> str:
     return (
         f"Policy {settings['policy']}, {lines_used(run)}, {settings['samples']} samples{changed}; "
         f"seed {settings['seed']}{models}"
-    )
+    ) + f"; full scan {run.corrections.words()}" * bool(run.corrections)
 
 
 def flags(values: Mapping[str, Any]) -> list[str]:

@@ -23,7 +23,8 @@ def comparison_row(run: Run) -> dict[str, Any]:
     sampler = f", {settings['sampler']}" if "sampler" in run.settings.given() else ""
     error, unit = run.modality.score(run, summary)
     return {
-        "run": f"{settings['policy']}, {lines_used(run)}{', changed' * bool(settings['changes'])}{sampler}",
+        "run": f"{settings['policy']}, {lines_used(run)}{', changed' * bool(settings['changes'])}{sampler}"
+        + ", corrected" * bool(run.corrections),
         "error": error,
         "unit": unit,
         "coverage": summary["coverage"],

@@ -13,6 +13,7 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 
 from workbench.core.beliefs import Beliefs
+from workbench.core.corrections import Corrections, Remarks
 from workbench.core.errors import InputError
 from workbench.core.modality import Modality, Scan
 from workbench.core.run import Run
@@ -20,6 +21,7 @@ from workbench.core.run_table import exported_settings
 from workbench.core.settings import LoopSettings
 from workbench.core.step import Step
 from workbench.echo.modality import ECHO
+from workbench.export.corrections_table import write_corrections
 from workbench.export.files import (
     check_destination,
     finish_killed_saves,
@@ -35,6 +37,7 @@ from workbench.mri.modality import MRI
 FORMAT_VERSION = 3
 MODALITIES: dict[str, Modality] = {modality.name: modality for modality in (ECHO, MRI)}
 SUMMARY = "summary.json"
+CORRECTIONS = "corrections.csv"
 _PINS = "pinned-runs"
 _PROBLEM_FIELDS = ("problem", "reference_problem")
 # The summary marks a folder as a run, so it arrives last.
@@ -43,6 +46,8 @@ _ENTRIES = (
     "beliefs",
     "recording.npz",
     "steps.npz",
+    "uncorrected.npz",
+    CORRECTIONS,
     "lines.npy",
     "trace.csv",
     "beats.csv",
@@ -96,12 +101,11 @@ def _write(run: Run, folder: Path, view: Mapping[str, Any]) -> None:
         if isinstance(value := getattr(recording, each.name), np.ndarray)
     }
     np.savez(folder / "recording.npz", description=json.dumps(describe(recording)), **arrays)
-    arrays = {field.name: [getattr(step, field.name) for step in run.steps] for field in fields(run.steps[0])}
-    arrays["settings"] = json.dumps([exported_settings(settings) for settings in arrays["settings"]])
-    arrays |= {
-        name: [problem.name if problem else "" for problem in arrays[name]] for name in _PROBLEM_FIELDS
-    }
-    np.savez(folder / "steps.npz", **arrays)
+    _write_steps(run.steps, folder / "steps.npz")
+    if run.uncorrected:
+        _write_steps(list(run.uncorrected.values()), folder / "uncorrected.npz", frames=list(run.uncorrected))
+    if run.corrections:
+        write_corrections(run, folder / CORRECTIONS)
     np.save(folder / "lines.npy", run.lines)
     write_trace(run, folder / "trace.csv")
     # A compute server may lack matplotlib, and must not lose a run over a picture.
@@ -110,6 +114,22 @@ def _write(run: Run, folder: Path, view: Mapping[str, Any]) -> None:
 
         write_figure(run, folder / "figure.png")
     write_json(folder / SUMMARY, {"format_version": FORMAT_VERSION, **summary, "view": view})
+
+
+def _write_steps(steps: Sequence[Step], path: Path, **more: Any) -> None:
+    arrays: dict[str, Any] = {
+        each.name: [getattr(step, each.name) for step in steps] for each in fields(steps[0])
+    }
+    arrays["settings"] = json.dumps([exported_settings(settings) for settings in arrays["settings"]])
+    arrays |= {
+        name: [problem.name if problem else "" for problem in arrays[name]] for name in _PROBLEM_FIELDS
+    }
+    np.savez(path, **arrays, **more)
+
+
+def _read_columns(path: Path) -> dict[str, Any]:
+    with np.load(path) as stored:
+        return {name: array.tolist() if array.ndim <= 1 else array for name, array in stored.items()}
 
 
 @contextmanager
@@ -140,11 +160,14 @@ def load_run(folder: str | Path) -> Run:
     with stored_index(folder, SUMMARY, "run", FORMAT_VERSION) as summary:
         with np.load(folder / "recording.npz") as stored:
             recording = _recording(stored)
-        with np.load(folder / "steps.npz") as stored:
-            columns = {name: array.tolist() if array.ndim <= 1 else array for name, array in stored.items()}
-        settings, steps = _steps(recording.modality, summary, columns)
+        settings, steps = _steps(recording.modality, summary, _read_columns(folder / "steps.npz"))
         excluded = set(summary.get("excluded_beats", ()))
         run = Run(recording, settings, steps, Beliefs(folder / "beliefs"), summary["models"], excluded)
+        run.corrections = Corrections.from_json(summary.get("corrections", {}))
+        run.remarks = Remarks(*(str(summary.get(name, "")) for name in Remarks._fields))
+        if (folder / "uncorrected.npz").exists():
+            frames = (columns := _read_columns(folder / "uncorrected.npz")).pop("frames")
+            run.uncorrected = dict(zip(frames, _steps(recording.modality, summary, columns)[1], strict=True))
         for path in map(run.beliefs.path, range(len(steps))):
             with ZipFile(path) as belief:
                 if belief.testzip():

@@ -10,7 +10,6 @@ from workbench.core.modality import Scan
 from workbench.core.run import Run
 from workbench.core.run_table import exported_settings
 from workbench.core.settings import Acquisition
-from workbench.core.timing import mean_rate
 from workbench.core.trace_plot import band_name
 
 
@@ -24,11 +23,6 @@ def describe(recording: Scan) -> dict[str, Any]:
         **recording.modality.describe(recording),
         "notes": list(recording.notes),
     }
-
-
-def frame_rate(run: Run) -> float | None:
-    """Frames a second at which the run was acquired."""
-    return mean_rate(run.times_s) if run.is_live else run.recording.fps
 
 
 def _warnings(run: Run) -> list[str]:
@@ -53,7 +47,7 @@ def _warnings(run: Run) -> list[str]:
 
 def summarise(run: Run) -> dict[str, Any]:
     """Errors are of the first trace. An unreliable run has no rate or averages, and a live one no error."""
-    trace, recording, lines, fps = run.trace(), run.recording, run.lines, frame_rate(run)
+    trace, recording, lines, fps = run.trace(), run.recording, run.lines, run.fps
     entries, warnings = run.modality.summary(run)
     full_rate = fps and fps * run.modality.line_bytes(recording) * recording.line_count
     share = float(lines.mean()) if lines.size else 0.0
@@ -78,6 +72,8 @@ def summarise(run: Run) -> dict[str, Any]:
         "bytes_per_second": full_rate and full_rate * share,
         "full_scan_bytes_per_second": full_rate,
         "seconds_per_frame": float(np.mean([step.seconds for step in run.steps])) if run.steps else None,
+        "corrections": run.corrections.as_json(),
+        **run.remarks._asdict(),
         "warnings": _warnings(run) + warnings,
         "notes": list(recording.notes),
         "settings": exported_settings(run.settings),
@@ -97,10 +93,11 @@ def headline(run: Run, summary: dict[str, Any]) -> str:
 
 
 def _still_headline(run: Run) -> str:
-    if problem := run.steps[0].problem:
+    if problem := run.steps[0].reference_problem:
         return f"Not a reliable measurement: {problem}."
     intervals = ", with 90% intervals" * run.quantity.is_length
-    return f"Full scan of one picture{intervals}: {frame_reading(run, 0)}."
+    corrected = ", corrected by hand" * bool(run.corrections)
+    return f"Full scan of one picture{intervals}{corrected}: {run.modality.reading(run, run.steps[0])}."
 
 
 def frame_reading(run: Run, frame: int) -> str:

@@ -12,7 +12,9 @@ from workbench.echo.sector import DEPTHS, LINES
 from workbench.io.tables import InputRow, read_table
 
 POINTS = ("septum_rv", "septum_lv", "wall_lv", "wall_outer")
-_COLUMNS = [f"{point}_{axis}" for point in POINTS for axis in ("row", "column")]
+POINT_COLUMNS = [f"{point}_{axis}" for point in POINTS for axis in ("row", "column")]
+UNNAMED = "."
+"""The clip of rows that leave it empty."""
 
 
 class Label(NamedTuple):
@@ -22,6 +24,15 @@ class Label(NamedTuple):
     phase: str = ""
     place: str = "the label"
     """Its table and line, for messages."""
+
+    @property
+    def has_points(self) -> bool:
+        """A row without them only marks its frame's phase."""
+        return bool(np.isfinite(self.points).all())
+
+    def require_frame(self, recording: Recording) -> None:
+        if self.phase and (fault := self._frame_fault(recording)):
+            raise InputError(fault).at(self.place)
 
     def lvid(self, recording: Recording) -> float:
         """In the recording's unit."""
@@ -75,11 +86,14 @@ def frame_of(row: InputRow, column: str) -> int:
     return int(frame)
 
 
-def read_label_table(path: Path) -> dict[str, list[Label]]:
-    """By clip. docs/training.md gives the columns."""
+def read_label_table(path: Path, with_marks: bool = False) -> dict[str, list[Label]]:
+    """By clip. docs/training.md gives the columns. Rows that have no points are left out unless `with_marks`."""
     labels = defaultdict(list)
-    for row in read_table(path, ["clip", "frame", *_COLUMNS]):
-        points = np.reshape([row.number(column) for column in _COLUMNS], (4, 2))
+    for row in read_table(path, ["clip", "frame", *POINT_COLUMNS]):
+        is_mark = row.has("phase") and not any(map(row.text, POINT_COLUMNS))
+        if is_mark and not with_marks:
+            continue
+        points = np.reshape([np.nan if is_mark else row.number(name) for name in POINT_COLUMNS], (4, 2))
         clip = PurePosixPath(row.text("clip").replace("\\", "/")).as_posix()
         labels[clip].append(Label(frame_of(row, "frame"), points, row.text("phase"), row.place))
     return dict(labels)

@@ -37,6 +37,9 @@ class InputRow:
     usual_mark: str
     """The decimal mark that goes with its delimiter."""
 
+    def has(self, column: str) -> bool:
+        return _key(column) in self.cells
+
     def text(self, column: str) -> str:
         return self.cells.get(_key(column), "")
 
