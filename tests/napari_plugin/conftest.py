@@ -34,6 +34,7 @@ def bench(viewer):
     yield workbench
     workbench.controller.close()
     workbench.masks.learning.close()
+    workbench.sweeping.close()
 
 
 @pytest.fixture
@@ -75,6 +76,9 @@ def answer(monkeypatch, settle):
         bench.catch_up()
         assert control.enabled
         control.native.click()
+        if control is bench.panel.export:
+            next(each for each in bench.files.menu.actions() if each.text().startswith(kind)).trigger()
+            bench.files.menu.close()
         settle(bench)
 
     return press

@@ -19,8 +19,9 @@ from napari_plugin import navigation, poller
 from napari_plugin.case import Case
 from napari_plugin.dialogs.files import ask_for_file
 from napari_plugin.forms import paragraph
-from napari_plugin.layers import Panes, scan_layer
+from napari_plugin.layers import scan_layer
 from napari_plugin.messages import report
+from napari_plugin.panes import Panes
 from napari_plugin.plots.m_mode import MModePlot
 from napari_plugin.plots.trace import TracePlot
 from napari_plugin.worker import ScanWorker, Worker
@@ -72,7 +73,9 @@ def test_a_lone_reliable_frame_is_a_dot(qtbot, clip):
 
 def test_narrow_pictures_leave_room_for_their_titles(cine, tmp_path):
     narrow = replace(cine, images=cine.images[..., :8], acquired=cine.acquired[..., :8], cm_per_pixel=(2, 1))
-    assert Panes(ViewerModel(), Case(narrow, tmp_path)).corners[1, 1] > 2 * 24
+    panes = Panes(viewer := ViewerModel(), Case(narrow, tmp_path))
+    panes.arrange(["Title"] * 6, {})
+    assert panes.corners[1, 1] * viewer.scene.camera.zoom == pytest.approx(150)
 
 
 def test_the_m_mode_leaves_other_plugins_axis_order_alone(qtbot):

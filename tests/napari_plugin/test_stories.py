@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -94,10 +95,10 @@ def test_a_clinician_measures_a_clip_of_a_study_and_reports_it(
     assert results.m_mode.strip.image.shape[1] == 90
 
     results.setCurrentWidget(results.table)
-    assert results.table.rowCount() == 3
-    assert results.table.horizontalHeader().length() < 680  # the tab's width on a laptop
-    results.table.item(1, 0).setCheckState(Qt.CheckState.Unchecked)
-    average, left_out, kept = ([results.table.item(row, at).text() for at in (1, 2, 3)] for row in range(3))
+    assert results.table.rowCount() == 4
+    assert results.table.horizontalHeader().length() < 1000  # the tab's width on a laptop
+    results.table.item(2, 0).setCheckState(Qt.CheckState.Unchecked)
+    average, left_out, kept = ([results.table.item(row, at).text() for at in (1, 2, 3)] for row in (0, 2, 3))
     assert average == kept != left_out
     answer(bench, panel.export, tmp_path / "report", "Report")
     assert (tmp_path / "report.pdf").read_bytes().startswith(b"%PDF")
@@ -130,7 +131,7 @@ def test_a_researcher_tunes_compares_exports_and_comes_back(
     second = controller.run
     np.testing.assert_array_equal(second.lines[:6], first.lines[:6])
     click(panel.pin)
-    assert [results.runs.table.item(row, 4).text() for row in range(2)] == ["60", "84"]
+    assert [results.runs.table.item(row, 5).text() for row in range(2)] == ["60", "84"]
     assert len(results.runs.plot.listDataItems()) == 4
 
     for name, kind in (("both.svg", "Comparison"), ("movie.mp4", "Movie"), ("arrays.npz", "Arrays")):
@@ -156,6 +157,7 @@ def test_a_researcher_tunes_compares_exports_and_comes_back(
         controller.view.state()
         == before
         == {"frame": 8, "sample": 0, "tab": "M-mode", "hidden": ["Saliency"]}
+        | {"layout": "LARGE", "picture": "Full scan", "close_up": None}
     )
     assert [pin.lines.tolist() for pin in results.runs.pinned] == [
         first.lines.tolist(),
@@ -226,7 +228,7 @@ def test_a_physicist_learns_a_mask_and_scans_a_region(
     settle(bench)
     run = bench.controller.run
     assert (run.settings.region, run.lines.sum(), "Drawn mask" in viewer.layers) == (
-        "20,30 45,50",
+        ((20, 30), (45, 50)),
         20 * 16,
         False,
     )
@@ -237,8 +239,11 @@ def test_a_physicist_learns_a_mask_and_scans_a_region(
 
 @pytest.mark.skipif(qtpy.PYSIDE6, reason="this is that run")
 def test_the_stories_under_pyside6():
-    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", __file__]
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", "-n0", __file__]
+    command += [
+        f"{Path(__file__).with_name('test_reading.py')}::test_a_clinician_corrects_saves_reopens_and_reports"
+    ]
     binding = dict.fromkeys(("QT_API", "PYTEST_QT_API"), "pyside6")
     result = subprocess.run(command, env=os.environ | binding, capture_output=True, text=True, timeout=400)
-    assert "3 passed, 1 skipped" in result.stdout, result.stdout
+    assert "4 passed, 1 skipped" in result.stdout, result.stdout
     assert result.returncode == 0

@@ -29,7 +29,7 @@ from workbench.published import dps
 
 def test_every_manifest_command_imports():
     commands = PluginManifest.from_distribution("napari-linewise").contributions.commands
-    assert [callable(import_python_name(command.python_name)) for command in commands] == [True] * 4
+    assert [callable(import_python_name(command.python_name)) for command in commands] == [True] * 5
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,8 @@ def test_the_window_agrees_with_the_api_and_shows_every_overlay(shown, viewer, l
         assert viewer.layers[name].data[11].max() > 0.2 * viewer.layers[name].contrast_limits[1]
     assert len(viewer.layers["Chosen lines"].data) == 7
     calipers = viewer.layers["Calipers"]
-    assert np.hypot(*calipers.data[0, 1] * calipers.scale) == pytest.approx(expected.reference[11], abs=0.01)
+    centres = calipers.data[1:17, 0].reshape(4, 4, 2).mean(axis=1) * calipers.scale
+    assert np.hypot(*centres[2] - centres[1]) == pytest.approx(expected.reference[11], abs=0.01)
 
     viewer.dims.set_current_step(0, 4)
     assert loaded.results.trace.cursor_line.value() == pytest.approx(4 / 30, abs=1e-3)

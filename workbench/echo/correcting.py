@@ -87,7 +87,7 @@ def with_calipers(run: EchoRun, frame: int, points: np.ndarray) -> Corrections:
 
 
 def with_phase(run: EchoRun, frame: int, phase: Phase | None) -> Corrections:
-    """The run's corrections, with an end-diastole or end-systole moved or added to the frame, or with none."""
+    """The run's corrections, with a mark of this phase moved or added to the frame. None drops its mark."""
     _require_scanned(run, frame)
     marks = current_marks(run)
     if phase is None:

@@ -34,7 +34,7 @@ def show_picture(
     window: np.ndarray | None = None,
     **style: object,
 ) -> None:
-    """With a scale bar where the scale is known. `window` is the top left and bottom right of the part to show."""
+    """With a scale bar where the scale is known. `window` is two corners of the part to show."""
     height, width = pictures.pixel_size
     axes.imshow(image, aspect=height / width, **{"cmap": "gray", "vmin": 0, "vmax": 255} | style)  # type: ignore[arg-type]
     (top, left), (bottom, right) = np.array([(0, 0), image.shape]) - 0.5 if window is None else window

@@ -87,7 +87,7 @@ def frame_of(row: InputRow, column: str) -> int:
 
 
 def read_label_table(path: Path, with_marks: bool = False) -> dict[str, list[Label]]:
-    """By clip. docs/training.md gives the columns. Rows that have no points are left out unless `with_marks`."""
+    """By clip. docs/training.md gives the columns. Rows without points are kept only `with_marks`."""
     labels = defaultdict(list)
     for row in read_table(path, ["clip", "frame", *POINT_COLUMNS]):
         is_mark = row.has("phase") and not any(map(row.text, POINT_COLUMNS))
