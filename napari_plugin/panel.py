@@ -12,7 +12,7 @@ from napari_plugin.halves import half_of
 from napari_plugin.kspace.panel import MaskPanel
 from napari_plugin.labels import MAIN, MORE, with_labels
 from napari_plugin.layers import SALIENCY_COLOURS
-from napari_plugin.layouts import SCREEN, Subjects
+from napari_plugin.layouts import MEAN, SCREEN, Subjects
 from napari_plugin.view_controls import ViewControls
 from workbench import Settings
 from workbench.api.settings import PRESETS
@@ -122,7 +122,10 @@ class Panel(QWidget):
         subjects = Subjects(
             not recording.frame_count, False, pictures.acquired_title, pictures.lines_cross_image
         )
-        offered = [(pane.title.partition(",")[0], name) for name, pane in subjects.pictures().items()]
+        shown = {
+            name: pane for name, pane in subjects.pictures().items() if not (subjects.live and name == MEAN)
+        }
+        offered = [(pane.title.partition(",")[0], name) for name, pane in shown.items()]
         self.view.offer(offered + [(SCREEN, SCREEN)] * bool(half.screen_file(case)), pictures.marks_title)
         if half is not self._half:
             self.view.layout.value = half.first_layout

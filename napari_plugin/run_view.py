@@ -126,7 +126,7 @@ class RunView:
         if (run := self.run) is None or not run.steps:
             self._panel.status.value = "Press Run to scan."
             return
-        summary, tables = summarise(run), beat_tables(run)
+        summary, tables = summarise(run), beat_tables(run) if run.quantity.is_length else {}
         self._doubted = not summary["reliable"]
         advice = half_of(run.recording).advice if self._doubted and not run.is_live else ()
         self._panel.status.value = "\n".join([headline(run, summary), *summary["warnings"], *advice])

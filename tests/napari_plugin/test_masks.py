@@ -6,6 +6,7 @@ import numpy as np
 from qtpy.QtCore import Qt
 
 from napari_plugin.case import Case
+from napari_plugin.labels import with_labels
 from sample_data.cine import simulate_cine
 
 
@@ -36,7 +37,7 @@ def test_the_tab_follows_the_scan_and_the_grid(viewer, bench, tmp_path, settle, 
 
     type_size("184")
     assert "smaller than the grid of 184 x 184" in status.value
-    assert str(bench.masks.jobs.failure) == status.value
+    assert with_labels(str(bench.masks.jobs.failure)) == status.value
     assert (controls.reading.value, controls.export.enabled, viewer.dims.nsteps[0]) == ("", False, 40)
     controls.learn.native.click()
     settle(bench)

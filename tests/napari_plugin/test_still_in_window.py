@@ -13,7 +13,7 @@ def test_a_picture_is_measured_and_its_notes_follow_a_new_scale(bench, clip, tmp
     assert not bench.results.isTabVisible(bench.results.indexOf(bench.results.table))
     assert "in pixels" in " ".join(summarise(bench.controller.run)["notes"])
 
-    bench.files.ask_for_calibration()
+    bench.panel.calibrate.native.click()
     settle(bench)
     dialog = bench.files.dialog
     dialog.length.setValue(8)
