@@ -31,8 +31,8 @@ def with_points(step: EchoStep, points: np.ndarray, recording: Recording, placed
     plane = _in_plane(points, recording)
     lengths = np.linalg.norm(np.diff(plane[_ENDS], axis=1)[:, 0], axis=-1) * recording.unit_per_pixel
     moved = np.linalg.norm(plane - _in_plane(step.reference_points, recording), axis=-1) > UNMOVED
-    # Two calipers give no walls, and a length that nobody touched keeps its last digit.
-    changed = (lengths > 0) & (moved[_ENDS].any(axis=1) | placed)
+    # Two calipers give no walls, a withheld length stays so, and an untouched one keeps its last digit.
+    changed = (lengths > 0) & (moved[_ENDS].any(axis=1) & np.isfinite(step.reference) | placed)
     return replace(
         step,
         reference=np.where(changed, lengths, step.reference).astype(np.float32),
