@@ -89,6 +89,11 @@ def test_a_video_at_the_wrong_speed_has_no_rate(patient, order, fps):
     assert summarise(video(patient, order, fps))["heart_rate_bpm"] is None
 
 
+@pytest.mark.parametrize("fps", [1e-12, 1e12])
+def test_a_files_absurd_clock_gives_no_rate_even_across_a_cut(patient, fps):
+    assert summarise(video(patient, np.r_[:30, 42:COUNT], fps))["heart_rate_bpm"] is None
+
+
 def test_no_value_spans_a_change_of_depth_in_a_run_that_did_not_flag_it(patient, clean):
     frames = patient.recording.frames.copy()
     frames[45:] = zoomed(frames[45:], 1.25)

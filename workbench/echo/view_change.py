@@ -34,7 +34,7 @@ def in_other_view(pictures: np.ndarray, takes: list[np.ndarray], rate: float, ha
 
     The view in which the clip opens is the one that is measured. If the file `has_scale`, it is of that view.
     """
-    beat = max(round(_BEAT_S * rate), 3)
+    beat = max(round(min(_BEAT_S * rate, len(pictures))), 3)
     longest = max(takes, key=len)
     first = next((take for take in takes if len(take) >= _SHORTEST_REFERENCE_S * rate), longest)
     other = _unlike(pictures, takes, first[:beat], beat)
