@@ -34,6 +34,14 @@ def test_the_command_adds_a_fit_and_scores_each_patient_without_its_own_error(
     assert "| 11 stills | 82% | 82% | 82% |" in printed
 
 
+def test_a_length_that_is_withheld_counts_neither_way():
+    truth = np.array([[5, 3, 1, 1.0]] * 2)
+    lengths = np.stack([truth * [[1, np.nan, 1, 1], [2, 1, 1, 1]]] * 3, axis=1)
+    patient = Patient({"few lines": Measured(truth, lengths)}, Measured(truth[:0], truth[:0]))
+    beats, _ = beat_coverage([patient], [ModelError([0.1] * 4, np.eye(4).tolist(), 1, [])])
+    assert (beats["LVIDd"], beats["LVIDs"]) == ("50%", "100%")
+
+
 @pytest.mark.slow
 def test_a_full_scans_intervals_hold_the_truth_for_patients_outside_the_fit():
     patients = [measure_patient(seed, Settings(), with_few_lines=False) for seed in range(6000, 6100)]

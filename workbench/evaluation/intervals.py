@@ -113,7 +113,7 @@ def held_out_errors(patients: list[Patient]) -> list[ModelError]:
 
 def beat_coverage(patients: Sequence[Patient], errors: Sequence[ModelError]) -> Iterator[Row]:
     """The % of intervals that hold the truth, where each patient's are drawn with one of `errors`."""
-    held: dict[tuple[str, str], list[list[bool]]] = defaultdict(list)
+    held: dict[tuple[str, str], list[dict[str, bool]]] = defaultdict(list)
     for patient, error in zip(patients, errors, strict=True):
         for scan, (truth, lengths) in patient.beats.items():
             exact = np.stack([truth] * 3, axis=1)
@@ -124,7 +124,7 @@ def beat_coverage(patients: Sequence[Patient], errors: Sequence[ModelError]) -> 
             averages = (average_quantities(list(each), "cm", error) for each in (lengths, exact))
             held[scan, "averages"].append(_holds(*averages))
     for (scan, kind), rows in held.items():
-        yield {"scan": scan, "of": f"{len(rows)} {kind}", **_percentages(list(QUANTITIES.values()), rows)}
+        yield {"scan": scan, "of": f"{len(rows)} {kind}", **_percentages(QUANTITIES, rows)}
 
 
 def still_coverage(patients: Sequence[Patient], errors: Sequence[ModelError]) -> Iterator[Row]:
@@ -135,12 +135,15 @@ def still_coverage(patients: Sequence[Patient], errors: Sequence[ModelError]) ->
         for truth, lengths in zip(*patient.stills, strict=True)
     ]
     if rows:
-        yield {"of": f"{len(rows)} stills", **_percentages([name.upper() for name in MEASURES], rows)}
+        yield {"of": f"{len(rows)} stills", **_percentages({name: name.upper() for name in MEASURES}, rows)}
 
 
-def _holds(measured: Quantities, truth: Quantities) -> list[bool]:
-    return [measured[key].low <= true.value <= measured[key].high for key, true in truth.items()]
+def _holds(measured: Quantities, truth: Quantities) -> dict[str, bool]:
+    """For the quantities that were not withheld."""
+    return {key: value.low <= truth[key].value <= value.high for key, value in measured.items()}
 
 
-def _percentages(names: list[str], rows: list[list[bool]]) -> Row:
-    return {name: f"{share:.0%}" for name, share in zip(names, np.mean(rows, axis=0), strict=True)}
+def _percentages(names: dict[str, str], rows: list[dict[str, bool]]) -> Row:
+    """`names` gives each key's heading."""
+    columns = {name: [row[key] for row in rows if key in row] for key, name in names.items()}
+    return {name: f"{np.mean(held):.0%}" if held else None for name, held in columns.items()}
