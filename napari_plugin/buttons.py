@@ -9,7 +9,7 @@ def update_buttons(panel: Panel, controller: Controller) -> None:
     case, running, navigator = controller.case, controller.running, controller.view.navigator
     done = len(controller.run.steps) if controller.run else 0
     scanned, opened = done > 0 and not running, case is not None
-    half, scannable = half_of(case and case.recording), bool(case and case.can_scan)
+    half, scannable = half_of(case.recording if case else None), bool(case and case.can_scan)
     panel.run.enabled = panel.step.enabled = scannable and not running
     panel.pause.enabled, panel.stop.enabled, panel.place.enabled = running, controller.scanning, scannable
     panel.save.enabled = panel.export.enabled = scanned and not panel.shows_masks

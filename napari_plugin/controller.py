@@ -174,7 +174,7 @@ class Controller:
             run.excluded_beats = set(earlier.excluded_beats)
         self.view.show(run)
         self._worker = self._last_worker = ScanWorker(
-            run, steered_from, self.case and self.case.scanner, self._last_worker
+            run, steered_from, self.case.scanner if self.case else None, self._last_worker
         )
         self._worker.settings = self._panel.settings
         self._panel.status.value = "Scanning the first frame…"

@@ -27,7 +27,7 @@ _TASKS = (*MEASURES, ",".join(MEASURES))
 class Panel(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        choices = {"policy": POLICIES, "sampler": SAMPLERS, "task": _TASKS}
+        choices = {"policy": tuple(POLICIES), "sampler": tuple(SAMPLERS), "task": _TASKS}
         self.form = Form(Settings(), **{name: open_choice(names) for name, names in choices.items()})
         self.masks, self.corrections, self.view = MaskPanel(), CorrectionPanel(), ViewControls()
         self.open = button("Open…", "Open a clip or a k-space file. You can also drop one on the pictures.")

@@ -88,7 +88,7 @@ class Panes:
         """In as many columns as make the pictures largest."""
         count, canvas = len(self._titles), np.array(self.viewer.canvas.size, float)
         pixel_size = np.array(self.case.pictures.pixel_size)
-        picture, title = self.case.pictures.shape * pixel_size, _TITLE_PIXELS * (count > 1)
+        picture, title = pixel_size * self.case.pictures.shape, _TITLE_PIXELS * (count > 1)
 
         def zoom_with(across: int) -> float:
             room = canvas / (-(-count // across), across) - (title, 0)

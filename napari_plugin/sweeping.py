@@ -35,7 +35,7 @@ class Sweeping:
         elif run:
             try:
                 setting, values = parse_sweep(f"{tab.setting.value}={tab.values.value}")
-                policies = [name for name, tick in tab.policies.items() if tick.value]
+                policies: list = [name for name, tick in tab.policies.items() if tick.value]
                 if (own := self._panel.settings.policy) not in tab.policies:
                     policies.append(own)
                 plan = InputSweep(replace(run, settings=self._panel.settings), setting, values, policies)

@@ -1,7 +1,8 @@
 """The Linewise engine, and its Python API. Importing it loads neither torch nor Qt."""
 
+from workbench.api.corrections import correct
 from workbench.api.live import LiveScan
-from workbench.api.scanning import correct, measure
+from workbench.api.scanning import measure
 from workbench.api.settings import Settings
 from workbench.core.errors import InputError
 from workbench.core.policies import Choice

@@ -12,9 +12,9 @@ from napari_plugin.halves import half_of
 from napari_plugin.messages import report
 from napari_plugin.panel import Panel
 from workbench import InputError, Run
+from workbench.api.corrections import corrections_from, labels_for
 from workbench.core.corrections import Corrections, Phase, Remarks
 from workbench.echo.correcting import with_calipers, with_phase
-from workbench.export.corrections_table import corrections_from, labels_for
 
 
 class Correcting:
@@ -61,7 +61,7 @@ class Correcting:
 
     def read_table(self, table: Path) -> None:
         case = self._controller.case
-        clip = case and half_of(case.recording).screen_file(case)
+        clip = half_of(case.recording).screen_file(case) if case else None
         self._edit(lambda run: corrections_from(run, labels_for(table, run.recording, clip)))
 
     def _ask_for_table(self) -> None:

@@ -1,5 +1,6 @@
 """Echo as the window's shell sees it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,7 @@ class EchoHalf(Half):
     def starting_settings(self, case: Case, current: Settings) -> Settings:
         own = EchoSettings().as_dict().keys() - {"force", "forbid", "changes"}
         kept = {name: value for name, value in current.given().items() if name in own}
-        return Settings(**kept | {"lines": min(current.lines, case.recording.line_count)})
+        return replace(Settings(**kept), lines=min(current.lines, case.recording.line_count))
 
     def screen_file(self, case: Case) -> Path | None:
         is_file = case.recording.frame_count and case.path not in SAMPLES and not is_saved_run(case.path)

@@ -14,12 +14,12 @@ import workbench
 from workbench import InputError, load_run, save_run, summarise
 from workbench.core.corrections import Corrections, Remarks
 from workbench.echo.beat_table import beat_table
+from workbench.echo.caliper_points import POINT_COLUMNS
 from workbench.echo.correcting import current_marks, with_calipers, with_phase
 from workbench.echo.correction_spread import spread_corrections
 from workbench.echo.marks import beats_of, with_mark
 from workbench.echo.problems import EchoProblem
 from workbench.echo.rescale import rescaled
-from workbench.io.labels import POINT_COLUMNS
 
 STRAIGHT = np.array([[20.0, 0], [30, 0], [80, 0], [90, 0]])
 DEEPER = np.array([[0, 0], [0, 0], [4, 0], [0, 0]])

@@ -14,7 +14,6 @@ from workbench.api.settings import Settings
 from workbench.core.errors import InputError
 from workbench.core.run import Run
 from workbench.core.source import Source
-from workbench.export.corrections_table import corrections_from, labels_for
 from workbench.io import read
 
 Item = TypeVar("Item")
@@ -36,12 +35,6 @@ def complete(run: Run, progress: bool = True, source: Source | None = None) -> R
     for _ in watched(run.scan(source=source), "Scanning", run.planned_frames, progress):
         pass
     return run
-
-
-def correct(run: Run, table: str | PathLike, clip: str | PathLike | None = None) -> None:
-    """Correct a finished run from a label table. `clip` is the run's file, if the table lists several."""
-    labels = labels_for(Path(table), run.recording, None if clip is None else Path(clip))
-    run.correct(corrections_from(run, labels))
 
 
 def measure(source: Any, *, progress: bool = True, **keywords: Any) -> Run:

@@ -9,6 +9,7 @@ import typer
 import workbench
 from sample_data.samples import open_with_scanner
 from workbench import Run, Settings, describe, load_run, save_run, summarise
+from workbench.api.corrections import corrections_from, labels_for
 from workbench.api.opening import InputOptions
 from workbench.api.scanning import complete
 from workbench.cli.options import (
@@ -20,7 +21,6 @@ from workbench.cli.options import (
     with_settings,
 )
 from workbench.core.signals import deferred_interrupt
-from workbench.export.corrections_table import corrections_from, labels_for
 from workbench.export.exports import EXPORTS
 from workbench.export.files import no_working_space
 from workbench.export.provenance import command_line

@@ -60,7 +60,7 @@ class Sweep:
 class InputSweep:
     """Scans the recording of `like` again and again, with its settings and its corrections."""
 
-    def __init__(self, like: Run, setting: str, values: Sequence[Any], policies: Sequence[str]) -> None:
+    def __init__(self, like: Run, setting: str, values: Sequence[Any], policies: Sequence[Any]) -> None:
         if like.is_live:
             raise InputError("a live scan has no full frames to measure an error against")
         if setting not in like.settings.as_dict():
@@ -113,7 +113,7 @@ def cohort_sweep(folder: Path) -> Sweep:
     if not (table := folder / "summary.csv").is_file():
         raise InputError(f"{folder}: no clip of this cohort gave a reliable measurement")
     rows = read_table(table, ("policy", "lines"))
-    varied = {name: {row.text(name) for row in rows} for name in ("lines", *about["settings"])}
+    varied = {name: {row.text(name) for row in rows} for name in ("lines", *(about["settings"] or ()))}
     varied = {name: values for name, values in varied.items() if name == "lines" or len(values) > 1}
     numerical = [name for name, values in varied.items() if name != "frames" and all(map(_is_number, values))]
     setting = max(numerical, key=lambda name: len(varied[name]))

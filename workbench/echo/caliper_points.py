@@ -8,6 +8,9 @@ from workbench.echo.recording import Recording
 from workbench.echo.sector import DEPTHS, LINES
 from workbench.echo.settings import EchoSettings
 
+POINTS = ("septum_rv", "septum_lv", "wall_lv", "wall_outer")
+POINT_COLUMNS = [f"{point}_{axis}" for point in POINTS for axis in ("row", "column")]
+"""Of the label table."""
 MID_SECTOR = np.array([[0.4, 0.5], [0.65, 0.5]]) * (DEPTHS, LINES)
 """Two calipers about where a ventricle lies, as depths and lines."""
 

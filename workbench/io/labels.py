@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.core.errors import InputError
+from workbench.echo.caliper_points import POINT_COLUMNS, POINTS
 from workbench.echo.recording import Recording
 from workbench.echo.sector import DEPTHS, LINES
 from workbench.io.tables import InputRow, read_table
 
-POINTS = ("septum_rv", "septum_lv", "wall_lv", "wall_outer")
-POINT_COLUMNS = [f"{point}_{axis}" for point in POINTS for axis in ("row", "column")]
 UNNAMED = "."
 """The clip of rows that leave it empty."""
 
