@@ -9,6 +9,7 @@ from napari.layers import Layer
 from napari_plugin import layouts
 from napari_plugin.case import Case
 from napari_plugin.halves import half_of
+from napari_plugin.labels import with_labels
 from napari_plugin.layers import CASE_KEY, remove_layers
 from napari_plugin.layouts import Layout
 from napari_plugin.navigation import Navigator
@@ -129,7 +130,9 @@ class RunView:
         summary, tables = summarise(run), beat_tables(run) if run.quantity.is_length else {}
         self._doubted = not summary["reliable"]
         advice = half_of(run.recording).advice if self._doubted and not run.is_live else ()
-        self._panel.status.value = "\n".join([headline(run, summary), *summary["warnings"], *advice])
+        self._panel.status.value = with_labels(
+            "\n".join([headline(run, summary), *summary["warnings"], *advice])
+        )
         self._marks = current_marks(run) if run.quantity.is_length else {}
         self._beats = [beat for beat in beats_of(self._marks) if beat.end_systole < len(run.steps)]
         self.navigator.marks = [frame for frame in self._marks if frame < len(run.steps)]

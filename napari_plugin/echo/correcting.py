@@ -111,8 +111,8 @@ class Correcting:
                 controls.label.value = label
                 controls.comment.native.setPlainText(comment)
         run = self.run
-        for control in (controls.diastole, controls.systole, controls.report):
-            control.enabled = bool(run)
+        controls.diastole.enabled = controls.systole.enabled = bool(run and len(run.steps) > 1)
+        controls.report.enabled = bool(run)
         controls.read.enabled = bool(run and not run.is_live)
         controls.drop.enabled = bool(run) and self._frame in self._controller.view.navigator.marks
         controls.reset.enabled = bool(run and self._frame in run.corrections.calipers)

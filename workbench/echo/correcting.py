@@ -89,6 +89,8 @@ def with_calipers(run: EchoRun, frame: int, points: np.ndarray) -> Corrections:
 def with_phase(run: EchoRun, frame: int, phase: Phase | None) -> Corrections:
     """The run's corrections, with a mark of this phase moved or added to the frame. None drops its mark."""
     _require_scanned(run, frame)
+    if run.is_still:
+        return run.corrections
     marks = current_marks(run)
     if phase is None:
         edited = {at: each for at, each in marks.items() if at != frame}

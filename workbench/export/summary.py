@@ -103,7 +103,8 @@ def _still_headline(run: Run) -> str:
 def frame_reading(run: Run, frame: int) -> str:
     """One frame's result in words."""
     step = run.steps[frame]
-    return f"Unreliable: {step.problem}" if step.problem else run.modality.reading(run, step)
+    problem = step.reference_problem if run.is_still else step.problem
+    return f"Unreliable: {problem}" if problem else run.modality.reading(run, step)
 
 
 def lines_used(run: Run) -> str:
