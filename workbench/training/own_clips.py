@@ -59,5 +59,5 @@ def own_items(entries: Sequence[Entry], frames: int, labelled: bool) -> dict[str
                 raise
             show(escape(f"Skipped {error}"))
     if not items:
-        raise InputError("there are no usable " + ("labelled frames; give --labels" if labelled else "clips"))
+        raise InputError("there are no usable " + ("labelled frames; give `labels`" if labelled else "clips"))
     return {name: np.stack([item[name] for item in items]) for name in items[0]}
