@@ -1,9 +1,6 @@
 """The Linewise engine, and its Python API. Importing it loads neither torch nor Qt."""
 
-from workbench.api.corrections import correct
-from workbench.api.live import LiveScan
-from workbench.api.scanning import measure
-from workbench.api.settings import Settings
+from workbench.api import LiveScan, Settings, correct, measure
 from workbench.core.errors import InputError
 from workbench.core.policies import Choice
 from workbench.core.run import Run
