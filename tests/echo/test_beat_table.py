@@ -46,7 +46,7 @@ def test_the_table_spans_the_reference_trace(finished_run):
     average, reference = beat_table(finished_run).average, finished_run.trace().reference
     assert average["lvidd"].value == pytest.approx(np.nanmax(reference), rel=0.05)
     assert average["lvids"].value == pytest.approx(np.nanmin(reference), rel=0.08)
-    assert len(average) == 7
+    assert len(average) == 8
     assert all(value.low < value.value < value.high for value in average.values())
 
 

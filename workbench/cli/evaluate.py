@@ -21,8 +21,15 @@ Data = Annotated[Path, typer.Argument(help="The folder of public clips that hold
 @with_settings
 def simulated(
     settings: Settings,
-    clips: Annotated[int, typer.Option(min=1)] = 20,
-    first_seed: Annotated[int, typer.Option(min=0, help="Settings were tuned on seeds from 2000.")] = 1000,
+    clips: Annotated[int, typer.Option(min=1, help="In each set.")] = 20,
+    first_seed: Annotated[
+        list[int] | None,
+        typer.Option(
+            min=0,
+            help="Of a set of patients; repeat it to pool several. Settings were tuned on seeds from 2000.",
+            show_default="910 and 1000",
+        ),
+    ] = None,
     policies: Annotated[str, typer.Option(help="Separated by commas; used in place of --policy.")] = ",".join(
         POLICIES
     ),
@@ -30,7 +37,18 @@ def simulated(
     """Compare policies on simulated patients."""
     from workbench.evaluation.simulated import compare_policies
 
-    print_table(compare_policies(policies.split(","), range(first_seed, first_seed + clips), settings))
+    seeds = sorted({first + at for first in first_seed or (910, 1000) for at in range(clips)})
+    print_table(compare_policies(policies.split(","), seeds, settings))
+
+
+@app.command()
+@with_settings
+def live(data: Data, settings: Settings) -> None:
+    """Feed the real clips to a live scan of 128 lines and 400 samples, which never sees a full frame."""
+    from workbench.evaluation.live import against_full_scan
+    from workbench.evaluation.real import read_clips
+
+    print_table(against_full_scan(read_clips(data, "plax") | read_clips(data, "other"), settings))
 
 
 @app.command()

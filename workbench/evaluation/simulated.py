@@ -13,7 +13,7 @@ from workbench.echo.landmarks import Ruler
 from workbench.evaluation.scoring import Row, absolute_errors, mean_of_known, steps_of
 
 
-def compare_policies(policies: Sequence[str], seeds: range, settings: Settings) -> Iterator[Row]:
+def compare_policies(policies: Sequence[str], seeds: Sequence[int], settings: Settings) -> Iterator[Row]:
     """A row a policy. Errors are in cm, and are means over clips of each clip's mean."""
     clips = [simulate(seed, settings.frames or 100) for seed in seeds]
     truths = [Ruler(clip.recording).lengths(torch.from_numpy(clip.landmarks))[:, 0].numpy() for clip in clips]
