@@ -36,6 +36,8 @@ _CONTROLS = {
     "fps": "Scale…",
     "sector": "Sector…",
     "size": "Grid size",
+    "calibration": "Central lines",
+    "rate": "Rate",
 }
 
 

@@ -3,9 +3,11 @@
 Whatever needs torch is imported inside a job, since that import would stall the window.
 """
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import napari
+from qtpy.QtWidgets import QFileDialog
 
 from napari_plugin.case import Case
 from napari_plugin.jobs import Jobs
@@ -46,7 +48,8 @@ class MaskController:
         for control, action in (
             (controls.learn, self.learn),
             (controls.stop, self.learning.stop),
-            (controls.compare, self.compare),
+            (controls.compare, lambda: self.compare()),
+            (controls.hold_out, self.ask_to_hold_out),
             (controls.save, self.files.ask_to_save),
             (controls.export, self.files.ask_to_export),
         ):
@@ -81,20 +84,32 @@ class MaskController:
         self._scored = None
         self._results.losses.show_scores({}, {})
 
-    def compare(self) -> None:
+    def ask_to_hold_out(self) -> None:
+        if name := QFileDialog.getOpenFileName(self._controls.page.native, "Choose a held-out scan")[0]:
+            self.compare(Path(name))
+
+    def compare(self, other: Path | None = None) -> None:
+        """On the scan on show, or on an `other` one."""
         subject, own, scorable = self._subject, self.learning.model, self._scorable
+        training = self.learning.training
+        if other:
+            outcome = "Scored on the held-out scan."
+        elif training and subject and training.subject.scan is subject.scan and training.model:
+            outcome = "Scored on the scan that masks were learned on. Use Score on… for a held-out one."
+        else:
+            outcome = "Scored."
 
         def score() -> "Comparison | None":
             from napari_plugin.kspace.views import comparison_of
 
-            comparison = comparison_of(subject, own) if subject else None
+            comparison = comparison_of(subject, own, other) if subject else None
             return comparison if comparison and comparison.scores else None  # scored off the window's thread
 
         def show(comparison: "Comparison | None") -> None:
             if comparison and scorable == self._scorable:
                 self._scored = scorable
                 self._results.losses.show_scores(comparison.scores, comparison.titles)
-                self._status.value = "Scored."
+                self._status.value = outcome
 
         self.jobs.submit(score, show, "Scoring each mask on every slice…")
 
@@ -123,6 +138,7 @@ class MaskController:
         controls.learn.enabled, controls.stop.enabled, controls.progress.visible = idle, not idle, not idle
         controls.learn.text = "Resume" if idle and resumes else "Learn"
         controls.compare.enabled = controls.method.enabled = idle and bool(controls.method.choices)
+        controls.hold_out.enabled = controls.compare.enabled
         controls.save.enabled, controls.export.enabled = bool(learning.model), bool(self.display.view)
 
     def _show_nothing(self) -> None:

@@ -11,7 +11,9 @@ from napari_plugin.kspace.display import MaskDisplay
 from napari_plugin.kspace.learning import Learning
 from napari_plugin.panel import Panel
 from workbench.export.mask_files import MASK_SUFFIXES, export_mask
+from workbench.export.pulseq import CineSequence, export_order, export_sequence
 from workbench.mri.mask_settings import INDEX
+from workbench.mri.protocol import Protocol
 
 if TYPE_CHECKING:
     from workbench.mri.masks.model import MaskModel
@@ -58,9 +60,16 @@ class MaskFiles:
 
     def ask_to_export(self) -> None:
         kinds = dict.fromkeys(("mask", "probabilities"), MASK_SUFFIXES)
-        if (view := self._display.view) and (answer := ask_for_file(self._panel, kinds)):
+        if (view := self._display.view) and view.lines:
+            kinds |= {"sequence": (".seq",), "order": (".csv",)}  # type: ignore[dict-item]
+        if view and (answer := ask_for_file(self._panel, kinds)):
             path, what, overwrite = answer
-            values = getattr(view, what)
-            self._jobs.write(
-                lambda: export_mask(values, view.lines, path, overwrite, view.bart_dimensions), path
-            )
+
+            def write() -> None:
+                if what in ("mask", "probabilities"):
+                    export_mask(getattr(view, what), view.lines, path, overwrite, view.bart_dimensions)
+                else:
+                    sequence = CineSequence(view.mask, Protocol(), view.reference.shape[-1], view.field_cm)
+                    (export_sequence if what == "sequence" else export_order)(sequence, path, overwrite)
+
+            self._jobs.write(write, path)

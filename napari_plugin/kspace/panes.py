@@ -30,9 +30,12 @@ class MaskPanes(Panes):
         self.grid = view.reference.shape, view.lines
         extent = np.multiply(case.pictures.shape, case.pictures.pixel_size)
         for name, picture in self._pictures(view).items():
-            place, cell = placement(case, picture.ndim), extent.min() / np.array(picture.shape[-2:])
+            # An image keeps its proportions, and a mask is drawn square.
+            sides = np.array(view.field_cm or picture.shape[1:]) if picture.ndim == 3 else np.ones(2)
+            sides = sides * (extent / sides).min()
+            place, cell = placement(case, picture.ndim), sides / picture.shape[-2:]
             place["scale"] = (1, *cell)[-picture.ndim :]
-            place["translate"] = (0, *(extent - extent.min() + cell) / 2)[-picture.ndim :]
+            place["translate"] = (0, *(extent - sides + cell) / 2)[-picture.ndim :]
             colormap, peak = _STYLES[name]
             self.own[name] = viewer.add_image(
                 picture, name=name, colormap=colormap, contrast_limits=(0, peak), rgb=False, **place

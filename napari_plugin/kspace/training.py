@@ -14,6 +14,8 @@ from workbench.mri.masks.model import MaskModel, flat
 from workbench.training.masks import MaskLearner
 
 _SECONDS_BETWEEN_VIEWS = 3.0
+_WORK_A_VIEW = 5
+"""A view of a large scan takes seconds, so training gets at least this many times as long."""
 
 
 class Training:
@@ -40,10 +42,11 @@ class Training:
                 self.model = replace(
                     model, networks=dict(model.networks), losses={k: list(v) for k, v in model.losses.items()}
                 )
-            if learner.mask is not None and time.monotonic() > due:
+            if learner.mask is not None and (started := time.monotonic()) > due:
                 self.view = view_of(
                     self.subject, "In training", learner.mask, model.probabilities, learner.network
                 )
-                due = time.monotonic() + _SECONDS_BETWEEN_VIEWS
+                now = time.monotonic()
+                due = now + max(_SECONDS_BETWEEN_VIEWS, _WORK_A_VIEW * (now - started))
             yield
         self.complete = True

@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 import torch
 
 from napari_plugin.kspace.subject import Subject
-from workbench.export.saved_masks import load_masks
+from workbench import read_kspace
+from workbench.export.saved_masks import shipped_masks
 from workbench.mri.experiment import Experiment
 from workbench.mri.mask_settings import MaskSettings
-from workbench.mri.masks.comparison import Comparison, compare, nrmse
-from workbench.mri.masks.model import MaskModel, flat
-from workbench.mri.networks.variational import VariationalNet, reconstruct
+from workbench.mri.masks.cines import Cine
+from workbench.mri.masks.comparison import Comparison, compare, held_out, nrmse, recovered, self_calibrated
+from workbench.mri.masks.model import MaskModel, Network, flat
 from workbench.mri.pictures import log_spectrum
 
 
@@ -28,6 +30,7 @@ class MaskView:
     probabilities: np.ndarray
     lines: bool
     bart_dimensions: tuple[int, int] | None
+    field_cm: tuple[float, ...] | None
 
     @property
     def error(self) -> float:
@@ -40,44 +43,49 @@ def _fitted(subject: Subject) -> Experiment:
 
 
 def _experiment(subject: Subject) -> Experiment:
-    """Kept while only the slice, the rate or the training changes, which makes the preview instant."""
+    """Kept while only the slice, the budget or the training changes."""
     default = MaskSettings()
-    settings = replace(subject.settings, rate=default.rate, steps=default.steps, loss=default.loss)
-    return _fitted(Subject(subject.scan, None, settings))
+    free = {name: getattr(default, name) for name in ("rate", "calibration", "steps", "loss", "finetune")}
+    return _fitted(Subject(subject.scan, None, replace(subject.settings, **free)))
 
 
-_shipped_masks = lru_cache(maxsize=1)(load_masks)
-
-
-def _fits(subject: Subject, model: MaskModel) -> bool:
-    available, mask, settings = _experiment(subject).available, model.masks["learned"], subject.settings
-    same = all(getattr(model.settings, name) == getattr(settings, name) for name in ("noise", "network"))
-    same &= int(mask[0].sum()) == round(settings.rate * mask[0].numel())
-    return same and mask.shape == available.shape and not (mask & ~available).any()
+@lru_cache(maxsize=1)
+def _cine(experiment: Experiment, index: int) -> Cine:
+    return experiment.cine(index)
 
 
 def _fitting_model(subject: Subject, own: MaskModel | None) -> MaskModel | None:
-    return next((model for model in (own, _shipped_masks()) if model and _fits(subject, model)), None)
+    """The user's masks if they fit. The shipped ones are drawn for any grid, but avoid no patch of noise."""
+    experiment, settings = _experiment(subject), subject.settings
+    alike = own and all(
+        getattr(own.settings, name) == getattr(settings, name) for name in ("noise", "network")
+    )
+    if own and alike and own.fits(experiment.budget(settings)):
+        return own
+    is_patchy = settings.noise and settings.noise_shape == "patch"
+    return None if is_patchy or settings.network != "unrolled" else shipped_masks(experiment, settings)
 
 
 def view_of(
-    subject: Subject, title: str, mask: torch.Tensor, chances: torch.Tensor, network: VariationalNet | None
+    subject: Subject, title: str, mask: torch.Tensor, chances: torch.Tensor, network: Network | None
 ) -> MaskView:
-    """Without a network, the reconstruction is the closed form's."""
+    """Without a network, the reconstruction is the closed form's, coil by coil."""
     experiment = _experiment(subject)
-    count, slices = len(experiment.images), len(subject.scan.images)
+    count, slices = len(experiment.slices), len(subject.scan.images)
     index = count // 2 if subject.slice is None else min(subject.slice * count // slices, count - 1)
-    measured = experiment.measured[index]
+    cine = _cine(experiment, index)
+    seen = self_calibrated(cine, mask) or cine
     if network is None:
-        found = experiment.wiener.reconstruct(measured, mask)
+        by_coil = torch.stack(
+            [experiment.wiener.reconstruct(each, mask) for each in cine.coil_images.unbind(1)], 1
+        )
+        found = (seen.maps.conj() * by_coil).sum(dim=1)
     else:
         device = next(network.parameters()).device
-        found = reconstruct(network, measured.to(device), mask.to(device)).cpu()
-    reference, magnitude = (
-        experiment.truthful(each).abs().numpy() for each in (experiment.images[index], found)
-    )
+        found = recovered(network, seen.to(device), mask.to(device)).cpu()
+    reference, magnitude = (experiment.truthful(each).abs().numpy() for each in (cine.truth, found))
     white = np.float32(np.percentile(reference, 99.8))
-    spectrum = np.stack([log_spectrum(frame) for frame in measured.numpy()]) / 255
+    spectrum = np.stack([log_spectrum(frame) for frame in cine.coil_images[:, 0].numpy()]) / 255
     return MaskView(
         title,
         reference / white,
@@ -87,6 +95,7 @@ def view_of(
         flat(chances.float()),
         experiment.lines,
         experiment.bart_dimensions,
+        experiment.field_cm,
     )
 
 
@@ -94,7 +103,7 @@ def best_view(subject: Subject, own: MaskModel | None, method: str) -> tuple[Mas
     """Of the user's `own` masks if they fit, or else the shipped ones, or else the closed form's preview."""
     if (model := _fitting_model(subject, own)) is None:
         experiment = _experiment(subject)
-        mask = experiment.wiener.design(experiment.budget(subject.settings.rate))
+        mask = experiment.wiener.design(experiment.budget(subject.settings))
         chances = mask.float().mean(dim=0).expand(mask.shape)
         return view_of(subject, "Closed-form preview", mask, chances, None), None
     shown = method if method in model.networks else "learned"
@@ -102,7 +111,12 @@ def best_view(subject: Subject, own: MaskModel | None, method: str) -> tuple[Mas
     return view_of(subject, model.titles[shown], model.masks[shown], chances, model.networks[shown]), model
 
 
-def comparison_of(subject: Subject, own: MaskModel | None) -> Comparison | None:
-    """Of the masks that `best_view` chooses from, on every slice."""
-    model = _fitting_model(subject, own)
-    return compare(model, _experiment(subject)) if model else None
+def comparison_of(subject: Subject, own: MaskModel | None, other: Path | None = None) -> Comparison | None:
+    """Of the masks that `best_view` chooses from, on every slice of the subject or of an `other` scan."""
+    if (model := _fitting_model(subject, own)) is None:
+        return None
+    if other is None:
+        return compare(model, _experiment(subject))
+    scans = {"the held-out scan": read_kspace(other)}
+    experiment = held_out(replace(model, settings=subject.settings), scans)
+    return compare(model.applied_to(experiment), experiment)

@@ -11,17 +11,18 @@ from workbench.core.pictures import SERIES_COLOURS
 from workbench.mri.mask_settings import METHODS
 
 _MOST_POINTS = 400
+_MORE_COLOURS = ("#f0e442", "#882255")
 
 
 class LossTab(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.plot, self.table = Plot(), TickTable("Means over the slices of this scan.")
+        self.plot, self.table = Plot(), TickTable("Means over the slices of the scan that was scored.")
         self.plot.setLabels(left="L1 loss", bottom="Step")
         self.plot.addLegend(offset=(-1, 1), colCount=4, verSpacing=-8, horSpacing=0, labelTextSize="7pt")
         self.curves = {
             method: self.plot.plot(name=method.replace("_", " "), pen=pg.mkPen(colour, width=1.5))
-            for method, colour in zip((*METHODS, "shared"), SERIES_COLOURS, strict=True)
+            for method, colour in zip((*METHODS, "shared"), (*SERIES_COLOURS, *_MORE_COLOURS), strict=True)
         }
         self.table.hide()
         layout = QHBoxLayout(self)

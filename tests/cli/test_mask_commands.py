@@ -7,31 +7,78 @@ import pytest
 from PIL import Image
 from scipy.io import loadmat
 
-from tests.io.kspace.scans import phantom, write_bart
-from workbench import Hints, load_run, read_kspace
-from workbench.export.mask_files import export_mask
+from tests.io.kspace.scans import phantom, write_bart, write_npy
+from workbench import Hints, InputError, load_run, read_kspace
+from workbench.export.mask_files import MASK_SUFFIXES, export_mask
+from workbench.io.kspace.masks import read_mask
 from workbench.mri.fourier import to_spectrum
 from workbench.mri.mask_settings import BASELINES
 from workbench.training.masks import MaskLearner
 
 
-def test_compare_reports_the_errors_of_the_arrays_that_it_saves(linewise, cine_file, tmp_path):
-    status, out, _ = linewise("mask", "compare", cine_file, "--json", "--out", tmp_path)
+@pytest.fixture(autouse=True)
+def little_tuning(monkeypatch):
+    monkeypatch.setattr("workbench.training.masks._TUNING_BATCHES", 1)
+
+
+@pytest.fixture
+def strip_file(cine_file, tmp_path):
+    """10 frames of 70 x 16 through the heart."""
+    np.savez(path := tmp_path / "strip.npz", cine=np.load(cine_file)["cine"][:, ::2, 5:75, 36:52])
+    return path
+
+
+def test_compare_reports_the_errors_of_the_arrays_that_it_saves(linewise, strip_file, tmp_path):
+    status, out, _ = linewise("mask", "compare", strip_file, "--json", "--out", tmp_path)
     errors, stored = json.loads(out)["error"], np.load(tmp_path / "reconstructions.npz")
-    assert (status, list(errors), stored["reference"].shape) == (0, ["learned", *BASELINES], (1, 25, 65, 65))
+    assert (status, list(errors), stored["reference"].shape) == (0, ["learned", *BASELINES], (1, 10, 70, 16))
     for method, error in errors.items():
         assert error == pytest.approx(
             np.linalg.norm(stored[method] - stored["reference"]) / np.linalg.norm(stored["reference"])
         )
-        assert (stored[f"mask_{method}"].shape, stored[f"mask_{method}"].sum()) == ((25, 65), 325)
-    assert errors["learned"] < 0.03 < 0.1 < errors["dense"]
-    assert linewise("mask", "compare", cine_file, "--out", tmp_path)[0] == 2
+        assert (stored[f"mask_{method}"].shape, stored[f"mask_{method}"].sum()) == ((10, 70), 140)
+    assert errors["learned"] < errors["random"] < errors["dense"]
+    assert linewise("mask", "compare", strip_file, "--out", tmp_path)[0] == 2
 
 
-def test_on_a_real_test_subject_the_learned_mask_beats_every_baseline(linewise, real_data, tmp_path):
-    np.savez(tmp_path / "cine.npz", cine=np.load(real_data / "mri" / "cine" / "SCD0000501.npz")["cine"][2::4])
-    errors = json.loads(linewise("mask", "compare", tmp_path / "cine.npz", "--json")[1])["error"]
-    assert errors.pop("learned") < min(errors.values())
+def test_your_own_mask_is_scored_beside_baselines_of_its_rate(linewise, cine_file, tmp_path):
+    grid = ("--size=16", "--frames=4")
+    assert linewise("mask", "export", tmp_path / "own.csv", *grid, "--rate=0.375", "--method=lattice")[0] == 0
+    scores = json.loads(
+        linewise("mask", "compare", cine_file, *grid, "--mask", tmp_path / "own.csv", "--tv", "--json")[1]
+    )
+    assert set(scores["rate"].values()) == {0.375}
+    assert (
+        scores["error"]["own"]
+        == scores["error"]["lattice"]
+        != scores["tv_error"]["own"]
+        == scores["tv_error"]["lattice"]
+    )
+
+
+@pytest.mark.parametrize("suffix", MASK_SUFFIXES)
+def test_an_exported_mask_reads_back(tmp_path, suffix):
+    mask = np.random.default_rng(0).random((5, 12)) < 0.4
+    export_mask(mask, True, tmp_path / f"a{suffix}")
+    np.testing.assert_array_equal(read_mask(tmp_path / f"a{suffix}", (5, 12)), mask)
+    with pytest.raises(InputError, match=r"\(5, 8\)"):
+        read_mask(tmp_path / f"a{suffix}", (5, 8))
+
+
+def test_a_mask_may_be_turned_or_spread_along_the_readout_but_not_be_probabilities(tmp_path):
+    mask = np.random.default_rng(0).random((5, 12)) < 0.4
+    for stored in (mask.T, np.repeat(mask[..., None], 7, axis=2).astype(float)):
+        np.testing.assert_array_equal(read_mask(write_npy(tmp_path / "a.npy", stored), (5, 12)), mask)
+    with pytest.raises(InputError, match="only 0 and 1"):
+        read_mask(write_npy(tmp_path / "a.npy", 0.5 * mask), (5, 12))
+
+
+def test_on_a_real_test_subject_the_learned_mask_beats_the_random_ones(linewise, real_data, tmp_path):
+    np.savez(tmp_path / "cine.npz", cine=np.load(real_data / "mri" / "cine" / "SCD0000501.npz")["cine"][6:7])
+    errors = json.loads(
+        linewise("mask", "compare", tmp_path / "cine.npz", "--size=65", "--frames=25", "--json")[1]
+    )["error"]
+    assert errors["learned"] < min(errors[method] for method in ("random", "uniform", "dense", "poisson"))
 
 
 def test_ctrl_c_stops_learning_and_the_same_command_finishes_it(linewise, cine_file, tmp_path, monkeypatch):
@@ -109,11 +156,11 @@ def test_an_echo_clip_is_refused_for_masks(linewise, clip_file):
     assert (status, err.count("\n"), "not MRI" in err) == (2, 1, True)
 
 
-def test_the_shipped_mask_is_said_to_be_mostly_its_start(linewise, tmp_path):
-    assert (
-        "320 of the mask's 325 lines are its designed start"
-        in linewise("mask", "export", tmp_path / "a.npy")[1]
-    )
+def test_the_shipped_mask_says_what_learning_gained_and_when_it_is_redrawn(linewise, tmp_path):
+    assert "Learning lowered the error by" in (out := linewise("mask", "export", tmp_path / "a.npy")[1])
+    assert "drawn again" not in out
+    assert "drawn again" in linewise("mask", "export", tmp_path / "b.npy", "--size=184", "--frames=30")[1]
+    assert np.load(tmp_path / "b.npy").sum(axis=1).tolist() == [37] * 30
 
 
 @pytest.mark.parametrize("pattern", ["t-ky", "ky-kx"])

@@ -6,8 +6,10 @@ from hypothesis import strategies as st
 
 from workbench import InputError, KSpace
 from workbench.mri.axes import periodic_interpolation
+from workbench.mri.experiment import Experiment
 from workbench.mri.fourier import keep, to_images, to_spectrum
-from workbench.mri.masks.cines import noise_map, smooth_phase, to_grid, with_noise
+from workbench.mri.mask_settings import MaskSettings
+from workbench.mri.masks.cines import noise_map, smooth_phase, with_noise
 
 SIDES = st.integers(1, 12)
 
@@ -57,11 +59,23 @@ def test_the_grid_is_the_central_square():
     scan = KSpace(
         np.tile(blob, (1, 4, 1, 1)).astype(np.complex64), np.ones((4, 64, 96), bool), has_phase=False
     )
-    image = to_grid(scan, 5, 16).images[0, 3].real
+    image = Experiment({"scan": scan}, MaskSettings(frames=5, size=16)).cine(0).truth[3].abs()
     assert np.unravel_index(int(image.argmax()), image.shape) == (8 + 2, 8 - 4)
     assert image[:, -1].max() < 0.02 * image.max()
     with pytest.raises(InputError, match="smaller than the grid"):
-        to_grid(scan, 5, 65)
+        Experiment({"scan": scan}, MaskSettings(frames=5, size=65))
+
+
+def test_by_default_the_grid_is_the_scans_own_and_a_series_that_is_no_cycle_does_not_wrap():
+    images = (torch.arange(1, 7).view(6, 1, 1) * noise(14, 20)).numpy()[None]
+    scans = {"ramp": KSpace(images, np.ones((6, 14, 20), bool))}
+    own = Experiment(scans, MaskSettings()).cine(0)
+    np.testing.assert_allclose(own.truth, images[0] / np.sqrt(np.mean(abs(images) ** 2)), rtol=1e-5)
+    longer = Experiment(scans, MaskSettings(frames=11)).cine(0)
+    np.testing.assert_allclose(
+        longer.truth[:, 0, 0] / longer.truth[0, 0, 0], np.linspace(1, 6, 11), rtol=1e-4
+    )
+    assert not longer.cyclic
 
 
 def test_phase_is_smooth_and_noise_falls_where_its_map_says():

@@ -6,11 +6,12 @@ import pytest
 import torch
 
 from sample_data.cine import simulate_cine
-from workbench import InputError, measure, summarise
+from workbench import Hints, InputError, LiveScan, measure, read_kspace, summarise
 from workbench.core.policies import POLICIES
 from workbench.core.step import LoopProblem
-from workbench.mri.fourier import keep
+from workbench.mri.fourier import keep, to_spectrum
 from workbench.mri.kspace import white_level
+from workbench.mri.physics import coil_array
 from workbench.mri.tracker import CineTracker
 
 
@@ -91,3 +92,36 @@ def test_a_failure_of_the_filter_loses_its_frame_and_no_other(cine, monkeypatch,
     assert [step.problem for step in run.steps] == [None] * 3 + [LoopProblem.NUMERICAL] + [None] * 4
     assert np.isnan([run.steps[3].error, run.steps[3].estimate[0]]).all()
     assert summarise(run)["error"] < 0.3
+
+
+def test_variable_density_always_takes_the_centre_and_visits_near_lines_more(cine):
+    acquired = cine.acquired.copy()
+    acquired[:, :6] = False
+    visits = measure(replace(cine, acquired=acquired), policy="variable_density", lines=6).lines.sum(axis=0)
+    assert (visits.sum(), visits[12]) == (48, 8)
+    assert visits[13:16].sum() > 2 * visits[21:].sum() > 0
+
+
+def test_the_loop_gains_from_coils_stays_stable_and_is_the_same_live():
+    images = simulate_cine(4, frames=10, size=40, slices=1, phase=True).images[0, ..., 14:30]
+    maps = coil_array(
+        6, torch.linspace(-1, 1, 40), torch.linspace(-0.3, 0.5, 16), torch.Generator().manual_seed(0)
+    )
+    beats, hints = (
+        np.tile(images, (6, 1, 1)),
+        Hints(axes="frame,coil,y,x", domain="kspace", half_shift="none"),
+    )
+    scan = read_kspace(to_spectrum(beats[:, None] * maps.numpy()), hints)
+    run, combined = (measure(each, lines=6) for each in (scan, replace(scan, coil_data=None)))
+    errors, without = (
+        np.reshape([step.error for step in each.steps], (6, 10)).mean(axis=1) for each in (run, combined)
+    )
+    assert errors[-1] < min(1.1 * errors[1], 0.8 * without[-1])
+
+    live = LiveScan(scan.shape, kind="kspace", calibration=scan.coil_data.calibration[0], lines=6)
+    for samples, step in zip(scan.coil_data.samples[0, :3], run.steps, strict=False):
+        np.testing.assert_allclose(
+            live.tell(samples[:, live.ask()].swapaxes(0, 1)).estimate, step.estimate, rtol=1e-4
+        )
+    with pytest.raises(InputError, match="lines x coils x readout"):
+        live.tell(samples[0, live.ask()])

@@ -9,7 +9,7 @@ from workbench import measure, read_kspace
 from workbench.mri.fourier import to_spectrum
 from workbench.mri.tracker import ALONG_ROWS, CineTracker
 
-POLICIES = ("tbig", "gig", "random", "equispaced", "fixed")
+POLICIES = ("tbig", "gig", "random", "equispaced", "variable_density", "fixed")
 BEAT = 10
 
 

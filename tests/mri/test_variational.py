@@ -3,7 +3,6 @@ import pytest
 import torch
 
 from workbench.evaluation.plain_variational import plain_forward
-from workbench.export.saved_masks import load_masks
 from workbench.mri.fourier import keep
 from workbench.mri.networks.potentials import piecewise_linear
 from workbench.mri.networks.variational import PRESETS, VariationalNet, reconstruct
@@ -51,6 +50,14 @@ def test_lines_that_were_not_acquired_change_nothing_and_scale_passes_through(pr
 
 
 @pytest.mark.parametrize("preset", PRESETS)
+def test_coils_that_all_see_the_same_give_what_one_coil_does(problem, preset):
+    (images,), mask = problem
+    network, maps = VariationalNet(**PRESETS[preset], dynamic=True), torch.tensor([0.6, 0.8j]).view(2, 1, 1)
+    found = reconstruct(network, images[:, None] * maps, mask, maps.expand(2, 9, 8))
+    torch.testing.assert_close(found, reconstruct(network, images, mask), atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
 def test_no_tensor_strays_from_the_device(problem, preset):
     network = VariationalNet(**PRESETS[preset], dynamic=True).to("meta")
     found = network(*(part.to("meta") for part in problem))
@@ -60,7 +67,7 @@ def test_no_tensor_strays_from_the_device(problem, preset):
 @pytest.mark.cuda
 def test_cuda_matches_the_cpu(problem):
     (images,), mask = problem
-    network = load_masks().networks["learned"]
+    network = VariationalNet(**PRESETS["compact"], dynamic=True)
     expected = reconstruct(network, images, mask)
     found = reconstruct(network.cuda(), images.cuda(), mask.cuda()).cpu()
     assert (found - expected).norm() < 0.01 * expected.norm()

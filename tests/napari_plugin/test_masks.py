@@ -12,18 +12,19 @@ from sample_data.cine import simulate_cine
 
 def test_the_tab_follows_the_scan_and_the_grid(viewer, bench, tmp_path, settle, qtbot):
     controls, table, status = bench.panel.masks, bench.results.losses.table, bench.panel.status
-    long = simulate_cine(1, frames=40, size=66, slices=1)
+    long = simulate_cine(1, frames=40, size=24, slices=1)
     bench.files.begin(Case(long, tmp_path))
     settle(bench)
-    assert "320 of the mask's 325 lines are its designed start" in status.value
+    assert status.value.startswith("The shipped masks.")
+    assert viewer.layers["Drawn mask"].data.shape == (24, 40)
     viewer.dims.set_point(0, 39)
+    controls.form.controls["frames"].value = 25
+    settle(bench)
     assert (viewer.dims.nsteps[0], viewer.dims.point[0]) == (25, 24)
 
     controls.compare.native.click()
     settle(bench)
-    assert (
-        table.item(0, 0).text() == controls.method.current_choice == "Designed start, 5 of 325 lines learned"
-    )
+    assert table.item(0, 0).text() == controls.method.current_choice == "Learned density, redrawn"
     bench.files.begin(Case(replace(long, images=np.flip(long.images, -1).copy()), tmp_path))
     settle(bench)
     assert table.rowCount() == 0
@@ -42,5 +43,5 @@ def test_the_tab_follows_the_scan_and_the_grid(viewer, bench, tmp_path, settle, 
     controls.learn.native.click()
     settle(bench)
     type_size("16")
-    assert (controls.form.values.size, status.value[:15]) == (16, "No trained mask")
+    assert (controls.form.values.size, status.value[:17]) == (16, "The shipped masks")
     assert (viewer.dims.nsteps[0], bench.masks.jobs.failure) == (25, None)

@@ -12,7 +12,9 @@ import pytest
 import qtpy
 from napari.qt import QtViewer
 from qtpy.QtCore import QPointF, Qt
+from qtpy.QtWidgets import QFileDialog
 
+from sample_data.cine import simulate_cine
 from sample_data.samples import echo_sample
 from tests.conftest import on_screen
 from tests.io.writers import region, write_dicom
@@ -174,18 +176,19 @@ def test_a_physicist_learns_a_mask_and_scans_a_region(
     bench.open(cine_file)
     settle(bench)
     assert (masking.display.view.title, viewer.layers["Drawn mask"].data.sum()) == (
-        "Designed start, 5 of 325 lines learned",
-        325,
+        "Learned density, redrawn",
+        20 * 16,
     )
-    assert masking.display.view.error < 0.03
+    assert masking.display.view.error < 0.08
+    controls.form.update(noise=0.1)
     controls.form.controls["rate"].value = 0.31
     settle(bench)
     assert (masking.display.view.title, viewer.layers["Drawn mask"].data.sum()) == (
         "Closed-form preview",
-        25 * 20,
+        20 * 25,
     )
 
-    controls.form.update(size=16, frames=6, steps=40)
+    controls.form.update(size=16, frames=6, steps=40, noise=0.0)
     controls.baselines.value = False
     click(controls.learn)
     curve = bench.results.losses.curves["learned"]
@@ -214,6 +217,18 @@ def test_a_physicist_learns_a_mask_and_scans_a_region(
     assert float(bench.results.losses.table.item(0, 1).text()) == pytest.approx(
         masking.display.view.error, abs=1e-4
     )
+    assert "Use Score on… for a held-out one" in bench.panel.status.value
+    trained_on = bench.results.losses.table.item(0, 1).text()
+    np.savez(
+        other := tmp_path / "other.npz", cine=np.abs(simulate_cine(3, frames=9, size=30, slices=1).images)
+    )
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(other), ""))
+    click(controls.hold_out)
+    settle(bench)
+    assert bench.panel.status.value == "Scored on the held-out scan."
+    assert bench.results.losses.table.item(0, 1).text() != trained_on
+    answer(bench, controls.export, tmp_path / "cine.seq", "Sequence")
+    assert "LIN" in (tmp_path / "cine.seq").read_text()
     answer(bench, controls.export, tmp_path / "mask.npy", "Mask")
     answer(bench, controls.save, tmp_path / "masks")
     np.testing.assert_array_equal(

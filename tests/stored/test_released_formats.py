@@ -78,7 +78,7 @@ def test_a_run_opens_whole_and_saves_again(unpack, name, version):
                 np.testing.assert_array_equal(getattr(again.beliefs[frame], key), image)
 
 
-def test_masks_of_format_1_open_whole_and_their_training_resumes(unpack, linewise):
+def test_masks_of_format_1_open_whole_and_score_as_they_did(unpack, linewise):
     unpack("mask_format_1")
     index, model = read_json("masks/masks.json"), load_masks("masks")
     assert index["settings"].items() <= asdict(model.settings).items()
@@ -96,9 +96,8 @@ def test_masks_of_format_1_open_whole_and_their_training_resumes(unpack, linewis
     settings = [
         f"--{name}={index['settings'][name]}" for name in ("size", "frames", "rate", "steps", "start")
     ]
-    np.savez("turned.npz", cine=np.load("cine.npz")["cine"].swapaxes(-1, -2))
-    assert "other scans or axes" in linewise("mask", "learn", "turned.npz", "--out=masks", *settings)[2]
-    assert linewise("mask", "learn", "cine.npz", "--out=masks", *settings)[0] == 0
+    # Today's code would not have trained them so, and must not pass them off as its own.
+    assert "other Linewise code" in linewise("mask", "learn", "cine.npz", "--out=masks", *settings)[2]
     np.testing.assert_array_equal(np.load("masks/mask.npy"), arrays["learned"][..., 0])
 
 

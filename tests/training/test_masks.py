@@ -2,16 +2,21 @@ import json
 from dataclasses import replace
 from itertools import islice
 
+import numpy as np
 import pytest
 import torch
 
 from sample_data.cine import simulate_cine
-from workbench import InputError
+from tests.io.kspace.scans import coil_spectra, error
+from workbench import Hints, InputError, KSpace, read_kspace
+from workbench.core.model_store import read_model
 from workbench.evaluation.masks import STILL_TRIALS, learn_still_mask
 from workbench.export.saved_masks import load_masks, save_masks
 from workbench.mri.experiment import Experiment
 from workbench.mri.mask_settings import BASELINES, MaskSettings
+from workbench.mri.masks import patterns
 from workbench.mri.masks.cines import noise_map
+from workbench.mri.networks.unrolled import UnrolledNet
 from workbench.training import mask_tuning, masks
 from workbench.training.mask_progress import learn_in, save_progress
 from workbench.training.masks import MaskLearner
@@ -22,7 +27,10 @@ SMALL = MaskSettings(size=12, frames=4, steps=4, rate=0.34, device="cpu")
 @pytest.fixture(autouse=True)
 def little_tuning(monkeypatch):
     monkeypatch.setattr(masks, "_TUNING_BATCHES", 1)
-    monkeypatch.setattr(mask_tuning, "densities", lambda every=mask_tuning.densities: every()[::5])
+    monkeypatch.setattr(
+        mask_tuning, "densities", lambda stills, every=mask_tuning.densities: every(stills)[::5]
+    )
+    monkeypatch.setattr(patterns, "_STRIDES", 1)
 
 
 def learner(scan, baselines=(), **changes):
@@ -32,19 +40,20 @@ def learner(scan, baselines=(), **changes):
 def test_every_method_has_the_same_count_and_training_and_only_lines_that_exist(cine, tmp_path):
     acquired = cine.acquired.copy()
     acquired[:, 7:9] = False
-    list(learn_in(tmp_path, learner(replace(cine, acquired=acquired), BASELINES)))
+    list(learn_in(tmp_path, learner(replace(cine, acquired=acquired), BASELINES, finetune=True)))
     model = load_masks(tmp_path)
     assert list(model.networks) == ["learned", *BASELINES]
     for method, mask in model.masks.items():
         assert (mask.sum(dim=1).flatten().tolist(), len(model.losses[method])) == ([4] * 4, 4)
         assert mask[:, 6].all()
         assert not mask[:, 1:3].any()
-    assert len({network.momentum.sum().item() for network in model.networks.values()}) > 3
+    assert len({network.logarithms.sum().item() for network in model.networks.values()}) > 3
 
 
-@pytest.mark.parametrize("turns", [2, 6, 14, 17, 23])
+@pytest.mark.parametrize("turns", [2, 6, 11, 16, 17])
 def test_a_resumed_training_ends_exactly_as_an_unbroken_one(cine, tmp_path, turns):
-    whole, broken, resumed = (learner(cine, ("random",), pretrain=3) for _ in range(3))
+    training = {"network": "compact", "pretrain": 3} if turns % 2 == 0 else {}
+    whole, broken, resumed = (learner(cine, ("dense",), **training) for _ in range(3))
     list(whole.learn())
     list(islice(broken.learn(), turns))
     save_progress(broken, tmp_path)
@@ -107,7 +116,7 @@ def test_an_old_checkpoint_does_not_resume_over_masks_saved_since(cine, tmp_path
         next(learn_in(tmp_path, learner(cine, start="flat")))
 
 
-def test_a_mask_claims_only_what_training_chose(cine, tmp_path):
+def test_a_mask_is_saved_with_its_start_and_its_account(cine, tmp_path):
     acquired = cine.acquired.copy()
     acquired[:, 7] = False
     trained = learner(replace(cine, acquired=acquired))
@@ -117,8 +126,51 @@ def test_a_mask_claims_only_what_training_chose(cine, tmp_path):
     assert torch.equal(model.start, trained.model.start)
     assert json.loads((tmp_path / "masks.json").read_text())["account"] == model.account
 
-    mask = model.masks["learned"] = model.start.clone()
+
+def test_a_mask_that_does_not_beat_its_start_is_that_start_and_says_so(cine, monkeypatch):
+    gains = masks.expected_gains
+    # Learning is told the opposite of the truth, and goes all the way.
+    monkeypatch.setattr(masks, "expected_gains", lambda *parts, **more: 1 / (gains(*parts, **more) + 1e-6))
+    monkeypatch.setattr(masks, "_WAY", (8.0,))
+    trained = learner(cine, size=20, frames=8, steps=25)
+    list(trained.learn())
+    model = trained.model
+    assert torch.equal(model.masks["learned"], model.start)
+    assert model.account == "Learning did not improve on its designed start, so the mask is that start."
     assert model.titles["learned"] == "Designed start, unchanged by training"
-    assert model.account.startswith("All the mask's 16 lines are its designed start; training chose none.")
-    mask[0, mask[0].int().argmax()], mask[0, 1] = False, True
-    assert model.titles["learned"] == "Designed start, 1 of 16 lines learned"
+
+
+def test_learning_finds_the_lines_that_no_designed_density_would():
+    """A grating far out in k-space flickers, and the centre is still."""
+    rng, rows = np.random.default_rng(0), np.arange(32)[:, None]
+    flicker = rng.standard_normal((3, 8, 1, 8)) * np.exp(2j * np.pi * rows * 11 / 32)
+    images = (2 + flicker + 0.02 * rng.standard_normal((3, 8, 32, 8))).astype(np.complex64)
+    scan = KSpace(images, np.ones((8, 32, 8), bool))
+    trained = MaskLearner(
+        Experiment({"grating": scan}, MaskSettings(steps=100, rate=0.25, loss="complex")), ()
+    )
+    list(trained.learn())
+    model = trained.model
+    assert model.masks["learned"][:, 27].sum() >= model.start[:, 27].sum() + 3
+    assert model.origins["learned"]["gain"] > 0.2
+    assert model.account.startswith("Learning lowered the error by")
+
+
+def test_a_scans_own_coils_are_kept_at_its_own_size(cine):
+    images = cine.images[0, ..., 2:20]
+    scan = read_kspace(np.stack([coil_spectra(frame, 4) for frame in images]), Hints(axes="frame,coil,y,x"))
+    experiment = Experiment({"coils": scan}, MaskSettings())
+    whole, strip = experiment.cine(0), experiment.cine(0, slice(4, 12))
+    assert whole.coil_images.shape == (8, 4, 24, 18)
+    assert error(whole.truth.numpy(), images / np.sqrt(np.mean(abs(images) ** 2))) < 0.02
+    torch.testing.assert_close(strip.coil_images, whole.coil_images[..., 4:12])
+    assert len(Experiment({"coils": scan}, MaskSettings(coils=1)).cine(0).maps) == 1
+
+
+def test_the_reconstruction_trains_and_resumes_from_its_command(linewise, cine_file, tmp_path):
+    command = ("train", "reconstruction", cine_file, "--out", tmp_path / "net.safetensors", "--clips=1")
+    assert linewise(*command, "--steps=1")[0] == 0
+    first = read_model(str(tmp_path / "net.safetensors"), UnrolledNet)
+    assert "Resuming after step 1" in linewise(*command, "--steps=2")[1]
+    second = read_model(str(tmp_path / "net.safetensors"), UnrolledNet)
+    assert not torch.equal(first.predictors[0].head.weight, second.predictors[0].head.weight)

@@ -19,7 +19,7 @@ from workbench.core.step import Belief, Step
 from workbench.core.text_forms import code_name
 from workbench.export.saved_run import MODALITIES
 
-_GEOMETRY = ("angles", "depth_cm", "field_cm")
+_GEOMETRY = ("angles", "depth_cm", "field_cm", "calibration")
 _FEWEST_SAMPLES = 4
 
 
@@ -72,7 +72,8 @@ class LiveScan:
 
     For echo, `shape` is (depths, lines), `angles` are the sector's edges in radians from straight down, and
     `depth_cm` its near and far edge; without that, lengths are in samples. With `kind="kspace"`, `shape` is
-    (ky, kx), and `field_cm` the field of view. The other keywords are the fields of `Settings`.
+    (ky, kx), and `field_cm` the field of view. For several coils, `calibration` is their fully sampled centre
+    of k-space, complex (coils, ky, kx). The other keywords are the fields of `Settings`.
     """
 
     def __init__(self, shape: tuple[int, int], *, kind: str = "echo", **keywords: Any) -> None:
@@ -92,9 +93,10 @@ class LiveScan:
         return lines
 
     def tell(self, values: ArrayLike, time_s: float | None = None) -> Step:
-        """Echo: (depths, K) grey levels in 0..1. k-space: complex (K, kx). Lines are in the order asked.
+        """Echo: (depths, K) grey levels in 0..1. k-space: complex (K, kx), or (K, coils, kx).
 
-        `time_s` is when the frame was acquired, on any clock. Without it there is no heart rate.
+        Lines are in the order asked. `time_s` is when the frame was acquired, on any clock. Without it
+        there is no heart rate.
         """
         if not self._asked:
             raise InputError("ask for a frame's lines before telling their values")

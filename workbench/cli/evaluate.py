@@ -14,6 +14,7 @@ from workbench.core.policies import POLICIES
 
 app = typer.Typer(help="Measure accuracy; each command prints Markdown tables.", no_args_is_help=True)
 
+Slices = Annotated[int | None, typer.Option(min=1, help="Only this many slices of each subject.")]
 Data = Annotated[Path, typer.Argument(help="The folder of public clips that holds echo/plax and echo/other.")]
 
 
@@ -148,15 +149,30 @@ def masks(
     model: Annotated[
         list[Path] | None, typer.Option(help="Saved masks, once a seed; else the shipped ones.")
     ] = None,
+    slices: Slices = None,
 ) -> None:
-    """Learned masks against the baselines on the test cines and with real phase; then other methods."""
+    """Learned masks against the baselines on the test cines, by the network and by total variation."""
     from workbench.evaluation import masks
 
-    test = masks.read_cines(data, test=True)
-    print_table(masks.learned_against_baselines(test, model or [None]))
-    print_table(masks.with_measured_phase(data))
-    print_table([masks.closed_form(masks.read_cines(data, test=False), test)])
-    print_table([masks.adaptive(test)])
+    print_table(masks.learned_against_baselines(masks.read_cines(data, True, slices), model or [None]))
+
+
+@app.command()
+def measured(data: Data) -> None:
+    """The shipped masks and network on measured phase, on real coils, and in free breathing."""
+    from workbench.evaluation.masks import on_measured_data
+
+    print_table(on_measured_data(data))
+
+
+@app.command()
+def kspace_band(data: Data, slices: Slices = 1) -> None:
+    """The adaptive k-space loop: the scale of its band on the training cines, and then the test cines."""
+    from workbench.evaluation.adaptive_kspace import loop_scores
+    from workbench.evaluation.masks import read_cines
+
+    for test in (False, True):
+        print_table(loop_scores(read_cines(data, test, slices)))
 
 
 @app.command()

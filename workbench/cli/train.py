@@ -10,7 +10,7 @@ from workbench.cli.options import with_settings
 from workbench.training.recipe import Recipe, Training
 
 app = typer.Typer(
-    help="Train an echo model on simulated clips and your own. Rerun a command to resume it.",
+    help="Train a model on simulated data and your own. Rerun a command to resume it.",
     no_args_is_help=True,
 )
 
@@ -59,3 +59,29 @@ def dps_prior(out: Out, training: Training) -> None:
     from workbench.training.dps_prior import train_dps_prior
 
     _train(train_dps_prior, Recipe.of(out, training, steps=4000, clips=1200, batch=16))
+
+
+@app.command()
+def reconstruction(
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="CINE...", help="Fully sampled MRI cines.", readable=False)
+    ],
+    out: Out,
+    steps: Annotated[int, typer.Option(help="Optimisation steps, of one strip each.")] = 1750,
+    clips: Annotated[int, typer.Option(min=1, help="Simulated patients besides.")] = 10,
+    learning_rate: Annotated[float, typer.Option(help="At its peak; about 5e-4 suits fine-tuning.")] = 4e-3,
+    init: Annotated[
+        str | None, typer.Option(help="A shipped model's name, or a model file, to start from.")
+    ] = None,
+    seed: int = 0,
+    device: str = "auto",
+) -> None:
+    """The k-space reconstruction, for any size, mask and coils."""
+    from workbench.core.device import complex_device
+    from workbench.io import read_kspace
+    from workbench.training.reconstruction import train_reconstruction
+
+    recipe = Recipe(
+        out=out, steps=steps, clips=clips, batch=2, learning_rate=learning_rate, init=init, seed=seed
+    )
+    train_reconstruction({path: read_kspace(path) for path in paths}, recipe, complex_device(device))

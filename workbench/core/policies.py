@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 CENTRAL_SHARE = 5 / 8
 """The middle of a sector, where a sonographer keeps the ventricle."""
+_DENSITY_POWER, _DENSITY_WIDTH = 0.6, 0.5
+"""The density falls as (width + distance in lines) ^ -power. The best of four on training cines."""
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -41,6 +43,8 @@ class Evidence:
     """Each line's number in the scan, since forced, forbidden and missing lines are left out."""
     most_informative: Callable[["Evidence", Any, np.random.Generator, bool], Choice]
     """The modality's search for the lines that together tell most, about the task if the flag is true."""
+    middle: int | None = None
+    """The number of the scan's middle line, which is the centre of k-space."""
 
     def among(self, candidates: np.ndarray) -> "Evidence":
         arrays = ("saliency", "variance", "age", "numbers")
@@ -92,6 +96,18 @@ def equispaced(evidence: Evidence, settings: "LoopSettings", rng: np.random.Gene
     return comb(evidence, settings.lines, _golden_offset(evidence.frame))
 
 
+def variable_density(evidence: Evidence, settings: "LoopSettings", rng: np.random.Generator) -> Choice:
+    """A moving comb that is dense at the middle line: the usual blind choice in k-space."""
+    middle = evidence.numbers[len(evidence.numbers) // 2] if evidence.middle is None else evidence.middle
+    density = (np.abs(evidence.numbers - middle) + _DENSITY_WIDTH) ** -_DENSITY_POWER
+    # A line takes at most one tooth. With the n densest sure, the rest share what is left of the budget.
+    rests = np.cumsum(np.sort(density))[::-1][: settings.lines]
+    chances = np.minimum(density * ((settings.lines - np.arange(settings.lines)) / rests).max(), 1)
+    teeth = np.floor(np.cumsum(chances) + _golden_offset(evidence.frame))
+    hits = np.diff(teeth, prepend=0)
+    return Choice(np.sort(np.lexsort((chances, hits))[-settings.lines :]).tolist(), shares(chances))
+
+
 def random(evidence: Evidence, settings: "LoopSettings", rng: np.random.Generator) -> Choice:
     return _blind(rng.choice(len(evidence.age), settings.lines, replace=False), evidence)
 
@@ -101,7 +117,7 @@ def fixed(evidence: Evidence, settings: "LoopSettings", rng: np.random.Generator
 
 
 POLICIES: dict[str, Policy] = {
-    each.__name__: each for each in (tbig, gig, central, equispaced, random, fixed)
+    each.__name__: each for each in (tbig, gig, central, equispaced, variable_density, random, fixed)
 }
 
 
@@ -152,5 +168,7 @@ def choose(
     if count < 1:
         return Choice(forced, scores)
     left = replace(settings, lines=count, force=tuple(forced))
-    picks, scores[candidates] = policy(evidence.among(candidates), left, rng)
+    picks, scores[candidates] = policy(
+        replace(evidence.among(candidates), middle=len(available) // 2), left, rng
+    )
     return Choice(forced + candidates[picks].tolist(), scores)

@@ -7,22 +7,32 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from workbench import InputError, KSpace, Settings, read_kspace
-from workbench.core.source import scan
+from workbench import Hints, InputError, KSpace, read_kspace
 from workbench.evaluation.scoring import Row
 from workbench.export.files import new_file
-from workbench.export.saved_masks import load_masks
+from workbench.export.saved_masks import load_masks, shipped_masks
+from workbench.io.clip import spread
 from workbench.mri.experiment import Experiment
-from workbench.mri.mask_settings import MaskSettings
+from workbench.mri.mask_settings import BASELINES, MaskSettings
 from workbench.mri.masks.cines import noise_map
-from workbench.mri.masks.comparison import compare, nrmse
+from workbench.mri.masks.comparison import compare, held_out
 from workbench.mri.masks.model import MaskModel, flat
-from workbench.mri.masks.patterns import Budget, densities, strides
-from workbench.mri.networks.variational import reconstruct
+from workbench.mri.masks.patterns import Budget
 from workbench.training.masks import MaskLearner
 
 _TEST = ("SCD0000501", "bivme_patient1")
-_STILLS = MaskSettings(pattern="ky-kx", size=48, steps=500, pretrain=50, start="flat", loss="complex")
+_DESIGNED = tuple(method for method in BASELINES if method not in ("random", "uniform"))
+_STILL_SIZE = 48
+_STILLS = MaskSettings(
+    network="compact",
+    phase="still",
+    pattern="ky-kx",
+    size=_STILL_SIZE,
+    steps=500,
+    pretrain=50,
+    start="flat",
+    loss="complex",
+)
 STILL_TRIALS = {
     "no noise": _STILLS,
     "noisy patch": replace(_STILLS, noise=2.5),
@@ -30,80 +40,57 @@ STILL_TRIALS = {
 }
 
 
-def read_cines(data: Path, test: bool) -> dict[str, KSpace]:
+def read_cines(data: Path, test: bool, slices: int | None = None) -> dict[str, KSpace]:
+    """Each subject whole, or as this many `slices` from its middle half."""
     paths = [path for path in sorted((data / "mri" / "cine").glob("*.npz")) if (path.stem in _TEST) == test]
     if not paths:
         raise InputError(f"{data}: holds no cines in mri/cine")
-    return {path.name: read_kspace(path) for path in paths}
+    scans = {path.name: read_kspace(path) for path in paths}
+    for name, scan in scans.items() if slices else ():
+        middle = scan.images[len(scan.images) // 4 :][: len(scan.images) // 2 + 1]
+        scans[name] = replace(scan, images=middle[spread(len(middle), slices or 1)])
+    return scans
 
 
-def _gains(errors: Mapping[str, float]) -> Row:
-    below = {
-        f"% below {rival}": 100 * (1 - errors["learned"] / errors[rival])
-        for rival in ("random", "interleaved_vd")
+def _scores(model: MaskModel, experiment: Experiment) -> dict[str, float]:
+    """Each mask's NRMSE; then the learned and the best designed one's under total variation."""
+    errors = compare(model, experiment).scores["error"]
+    designed = min((method for method in _DESIGNED if method in errors), key=errors.__getitem__)
+    pair = replace(model, networks={method: model.networks[method] for method in ("learned", designed)})
+    under_tv = compare(pair, experiment, tv=True).scores["tv_error"]
+    return errors | {
+        "% below random": 100 * (1 - errors["learned"] / errors["random"]),
+        "% below the best designed": 100 * (1 - errors["learned"] / errors[designed]),
+        "learned, TV": under_tv["learned"],
+        "the best designed, TV": under_tv[designed],
     }
-    return {**errors, **below}
 
 
 def learned_against_baselines(test: Mapping[str, KSpace], folders: Sequence[Path | None]) -> Iterator[Row]:
-    """A row of NRMSE for each set of masks, then their mean."""
-    errors = []
+    """A row for each set of masks, then their mean."""
+    rows = []
     for model in map(load_masks, folders):
-        errors.append(compare(model, Experiment(test, model.settings)).scores["error"])
-        yield {"seed": model.settings.seed} | _gains(errors[-1])
-    yield {"seed": "mean"} | _gains(
-        {method: float(np.mean([each[method] for each in errors])) for method in errors[0]}
-    )
+        experiment = held_out(model, test)
+        rows.append(_scores(model.applied_to(experiment), experiment))
+        yield {"seed": model.settings.seed, **rows[-1]}
+    yield {"seed": "mean", **{name: float(np.mean([row[name] for row in rows])) for name in rows[0]}}
 
 
-def with_measured_phase(data: Path) -> Iterator[Row]:
-    """The shipped masks on the one cine with real phase, and on it with that phase frozen in time."""
-    model, half = load_masks(), read_kspace(data / "mri" / "measured" / "dltg_cine.npz").images
-    # It runs only from diastole to systole, and masks are for a cycle.
-    measured = np.concatenate([half, half[:, -2:0:-1]], axis=1)
-    frozen = np.abs(measured) * np.exp(1j * np.angle(measured.mean(axis=1, keepdims=True)))
-    for phase, images in (("frozen", frozen), ("measured", measured)):
-        scans = {phase: KSpace(images, np.ones(images.shape[1:], bool))}
-        yield {"phase": phase} | _gains(compare(model, Experiment(scans, model.settings)).scores["error"])
-
-
-def closed_form(train: Mapping[str, KSpace], test: Mapping[str, KSpace]) -> Row:
-    """The same contest with the Wiener filter in place of the networks; "learned" is its design."""
-    fitted, held_out = (Experiment(scans, MaskSettings()) for scans in (train, test))
-    wiener, budget, generator = fitted.wiener, fitted.budget(), torch.Generator().manual_seed(0)
-
-    def error(mask: torch.Tensor, cines: torch.Tensor = fitted.images[::6]) -> float:
-        return float(
-            np.mean(
-                [nrmse(wiener.reconstruct(cine, mask).abs().numpy(), cine.abs().numpy()) for cine in cines]
-            )
-        )
-
-    interleaved = [shape._replace(stride=stride) for shape in densities() for stride in strides(25)[:10]]
-    families = {"random": densities() * 3, "interleaved_vd": interleaved}
-    masks = {
-        name: min((each.draw(budget, generator) for each in family), key=error)
-        for name, family in families.items()
+def on_measured_data(data: Path) -> Iterator[Row]:
+    """The shipped masks and network on measured phase, on real coils, and on a series that is no cycle."""
+    folder = data / "mri" / "measured"
+    half = read_kspace(folder / "dltg_cine.npz").images
+    # It runs only from diastole to systole, and the paper's grid is a cycle.
+    cycle = np.concatenate([half, half[:, -2:0:-1]], axis=1)
+    coils = read_kspace(folder / "ten_coils.h5", Hints(variable="kspace", axes="coil,x,y"))
+    trials = {
+        "measured phase": (KSpace(cycle, np.ones(cycle.shape[1:], bool)), MaskSettings(size=65, frames=25)),
+        "ten real coils": (coils, MaskSettings(rate=0.25, calibration=16)),
+        "free breathing": (read_kspace(folder / "free_breathing.npz"), MaskSettings(size=65)),
     }
-    return _gains(
-        {
-            name: error(mask, held_out.images)
-            for name, mask in ({"learned": wiener.design(budget)} | masks).items()
-        }
-    )
-
-
-def adaptive(test: Mapping[str, KSpace]) -> Row:
-    """Lines chosen by the loop for each cine, reconstructed as it goes and then by a shipped network."""
-    model = load_masks()
-    experiment, rows = Experiment(test, model.settings), []
-    for cine in experiment.images:
-        own = KSpace(cine[None].numpy(), np.ones(cine.shape, bool))
-        steps = [step for step, _ in scan(own, Settings(lines=experiment.budget().count))]
-        mask = torch.from_numpy(np.array([step.lines for step in steps]))[..., None]
-        found = reconstruct(model.networks["random"], cine, mask)
-        rows.append((steps[-1].error, nrmse(found.abs().numpy(), cine.abs().numpy())))  # type: ignore[attr-defined]
-    return dict(zip(("live, last frame", "network, whole cine"), np.mean(rows, axis=0).tolist(), strict=True))
+    for name, (scan, settings) in trials.items():
+        experiment = Experiment({name: scan}, settings)
+        yield {"data": name, **_scores(shipped_masks(experiment), experiment)}
 
 
 def learn_still_mask(scans: Mapping[str, KSpace], settings: MaskSettings) -> MaskModel:
@@ -115,7 +102,7 @@ def learn_still_mask(scans: Mapping[str, KSpace], settings: MaskSettings) -> Mas
 
 def still_findings(scans: Mapping[str, KSpace], seeds: Sequence[int], figure: Path | None) -> Iterator[Row]:
     """Where single samples go under inhomogeneous noise, and under each loss."""
-    noise, maps = noise_map(_STILLS.size, 1.0, "patch"), {}
+    noise, maps = noise_map(_STILL_SIZE, 1.0, "patch"), {}
     radius = Budget(torch.ones(1, *noise.shape, dtype=torch.bool), _STILLS.rate).radius
     for name, settings in STILL_TRIALS.items():
         learned = [learn_still_mask(scans, replace(settings, seed=seed)).probabilities for seed in seeds]

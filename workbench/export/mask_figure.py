@@ -47,7 +47,7 @@ def write_comparison_figure(comparison: Comparison, settings: MaskSettings, path
         panel.set_ylabel(label)
     figure.colorbar(error, ax=axes[2], label="% of white")
     figure.suptitle(
-        f"Rate {settings.rate:g}, {settings.loss} loss, seed {settings.seed}; means over "
+        f"Rate {settings.rate:g} on {' x '.join(map(str, frames.shape))} (frames, ky, kx); means over "
         f"{len(comparison.reference)} slices"
     )
     save_figure(figure, path, json.dumps(asdict(settings)))
@@ -63,7 +63,10 @@ def save_comparison(
     check_comparison_destination(folder, overwrite)
     with staged(folder, _ENTRIES, "the comparison") as staging:
         masks = {f"mask_{method}": mask for method, mask in comparison.masks.items()}
-        np.savez(staging / _ENTRIES[0], reference=comparison.reference, **comparison.reconstructions, **masks)  # type: ignore[arg-type]
+        under_tv = {f"tv_{method}": images for method, images in comparison.under_tv.items()}
+        arrays = {"reference": comparison.reference} | comparison.reconstructions | masks | under_tv
+        np.savez(staging / _ENTRIES[0], **arrays)  # type: ignore[arg-type]
         write_comparison_figure(comparison, settings, staging / _ENTRIES[1])
-        about = {"titles": comparison.titles, "settings": asdict(settings)}
+        about: dict[str, object] = {"titles": comparison.titles, "settings": asdict(settings)}
+        about["separately_calibrated"] = comparison.separately_calibrated
         write_json(staging / _ENTRIES[2], comparison.scores | about)

@@ -55,6 +55,8 @@ def export_mask(
     bart_dimensions: tuple[int, int] | None = None,
 ) -> None:
     if path.suffix.lower() not in MASK_SUFFIXES:
-        raise InputError(f"{path}: the name must end in {', '.join(MASK_SUFFIXES)}")
+        raise InputError(
+            f"{path}: the name must end in {', '.join(MASK_SUFFIXES)}, or in .seq for a sequence"
+        )
     with new_file(path, overwrite, [".hdr"] * (path.suffix.lower() == ".cfl")) as partial:
         write_mask(values, lines, partial, bart_dimensions)

@@ -94,13 +94,14 @@ def read(
         return to_recording(clip, limit, sector, panel).calibrated(cm_per_pixel, fps)
 
 
-def read_kspace(path: PathOrArray, hints: Hints = NO_HINTS) -> KSpace:
-    """An MRI scan. An array is taken for one unless it shows an ultrasound sector."""
+def read_kspace(path: PathOrArray, hints: Hints = NO_HINTS, limit: int | None = None) -> KSpace:
+    """The first `limit` frames of an MRI scan. An array is taken for one unless it shows a sector."""
     with named(_name_of(path)):
+        _require_limit(limit)
         source = _open(path, hints, may_ask_kind=False)
         if isinstance(source, Clip):
             raise InputError(NOT_MRI)
-        return source(None)
+        return source(limit)
 
 
 def read_screen(path: Path, hints: Hints = NO_HINTS, frame: int | None = None) -> np.ndarray:

@@ -2,6 +2,9 @@
 
 import torch
 
+_LARGEST_SEAM = 1.5
+"""In a cycle, the step from the last frame to the first is at most this many times the largest other."""
+
 
 def frequencies(size: int) -> torch.Tensor:
     """(size,) cycles across the field of view, for each sample of a centred axis."""
@@ -13,3 +16,19 @@ def periodic_interpolation(frames: int, times: torch.Tensor) -> torch.Tensor:
     harmonics = torch.fft.fftfreq(frames, 1 / frames)
     lags = times[:, None] - torch.arange(frames) / frames
     return torch.cos(2 * torch.pi * lags[..., None] * harmonics).mean(dim=-1)
+
+
+def interpolation(frames: int, times: torch.Tensor, cyclic: bool) -> torch.Tensor:
+    """(len(times), frames): values at `times` from 0 to 1, of a cycle or of a series that is none."""
+    if cyclic:
+        return periodic_interpolation(frames, times)
+    places = times * (frames - 1) / times.max().clamp(min=1e-6)
+    return (1 - (places[:, None] - torch.arange(frames)).abs()).clamp(min=0)
+
+
+def is_cycle(series: torch.Tensor) -> bool:
+    """Whether the last of (frames, ...) leads into the first about as smoothly as any frame into the next."""
+    if len(series) < 3:
+        return True
+    steps = (series - series.roll(1, 0)).abs().flatten(1).double().square().sum(dim=1)
+    return bool(steps[0] <= _LARGEST_SEAM**2 * steps[1:].max())

@@ -22,8 +22,20 @@ def white_level(cine: np.ndarray) -> float:
 
 
 @dataclass(frozen=True, eq=False)
+class CoilData:
+    """What the scanner measured, prewhitened and compressed. It has every frame, whatever the limit."""
+
+    samples: np.ndarray
+    """complex64 (slices, frames, coils, rows, columns), centred, and zero where nothing was acquired."""
+    acquired: np.ndarray
+    """bool (slices, frames, rows, columns)."""
+    calibration: tuple[np.ndarray, ...]
+    """For each slice, (coils, height, width): the centre of k-space that gives its sensitivities."""
+
+
+@dataclass(frozen=True, eq=False)
 class KSpace:
-    """One virtual coil, held in the image domain. Holds no header text or file name, so it is safe to export.
+    """Images, and the coils' samples behind them. Holds no header text or file name, so it is safe to export.
 
     A line is a row of the centred spectrum: rows are the phase-encoded axis (ky) and columns the readout.
     """
@@ -44,6 +56,8 @@ class KSpace:
     """What the reader assumed, a sentence each."""
     bart_dimensions: tuple[int, int] | None = None
     """Where a BART file held the rows and the columns, so that a mask can be written to line up with it."""
+    coil_data: CoilData | None = None
+    """None where `images` say it all: one fully sampled coil, or magnitudes."""
 
     @property
     def modality(self) -> Modality:
@@ -74,11 +88,23 @@ class KSpace:
     def fps(self) -> float | None:
         return mean_rate(self.times_s)
 
-    def cine(self, index: int | None = None) -> np.ndarray:
-        """(frames, rows, columns) of a slice; the middle one by default. A saved run keeps only its own."""
+    def slice_index(self, index: int | None) -> int:
+        """The middle one by default. A saved run keeps only its own."""
         slices = len(self.images)
         if slices == 1 or index is None:
-            return self.images[slices // 2]
+            return slices // 2
         if index >= slices:
             raise InputError(f"slice must be from 0 to {slices - 1}, not {index}")
-        return self.images[index]
+        return index
+
+    def sensitivities(self, index: int | None = None) -> np.ndarray | None:
+        """(coils, rows, columns) of a slice; None unless the scan keeps several coils."""
+        from workbench.mri.coils import espirit_maps  # which is built on this module
+
+        if self.coil_data is None or self.coils == 1:
+            return None
+        return espirit_maps(self.coil_data.calibration[self.slice_index(index)], self.shape)
+
+    def cine(self, index: int | None = None) -> np.ndarray:
+        """(frames, rows, columns) of a slice."""
+        return self.images[self.slice_index(index)]

@@ -12,7 +12,8 @@ from workbench.core.perception import Perception
 from workbench.core.source import Source
 from workbench.core.step import LoopProblem
 from workbench.core.trace import Trace
-from workbench.mri.kspace import KSpace, white_level
+from workbench.mri.coils import calibration_block
+from workbench.mri.kspace import CoilData, KSpace, white_level
 from workbench.mri.pictures import KSpacePictures
 from workbench.mri.settings import KSpaceSettings
 from workbench.mri.step import KSpaceRun, KSpaceStep
@@ -32,7 +33,7 @@ class Mri(Modality):
     problems = tuple(LoopProblem)
 
     def geometry(self, shape: tuple[int, int], **given: Any) -> KSpace:
-        field_cm = given.pop("field_cm", None)
+        field_cm, calibration = given.pop("field_cm", None), given.pop("calibration", None)
         if given:
             raise InputError(f"{min(given)} does not apply to k-space")
         scale = None
@@ -40,12 +41,25 @@ class Mri(Modality):
             if np.shape(field_cm) != (2,) or not all(0 < size < np.inf for size in field_cm):
                 raise InputError(f"field_cm must be a positive height and width, not {field_cm!r}")
             scale = (float(field_cm[0] / shape[0]), float(field_cm[1] / shape[1]))
-        return KSpace(np.empty((1, 0, *shape), np.complex64), np.empty((0, *shape), bool), cm_per_pixel=scale)
+        images, acquired = np.empty((1, 0, *shape), np.complex64), np.empty((0, *shape), bool)
+        if calibration is None:
+            return KSpace(images, acquired, cm_per_pixel=scale)
+        block = np.asarray(calibration)
+        fits = block.ndim == 3 and len(block) > 1 and all(np.less_equal(block.shape[1:], shape))
+        if not (fits and block.dtype.kind == "c" and np.isfinite(block).all() and block.any()):
+            raise InputError(
+                "calibration must be the complex centre of k-space, as (coils, ky, kx) of several coils"
+            )
+        block = calibration_block(block[None], np.ones((1, *block.shape[1:]), bool))
+        data = CoilData(np.empty((1, 0, len(block), *shape), np.complex64), acquired[None], (block,))
+        return KSpace(images, acquired, coils=len(block), cm_per_pixel=scale, coil_data=data)
 
     def check_values(self, recording: KSpace, values: np.ndarray, count: int) -> np.ndarray:
-        """Complex (K, kx): rows of the centred spectrum."""
-        if values.shape != (shape := (count, recording.shape[1])):
-            raise InputError(f"the values must have the shape {shape} of lines x readout, not {values.shape}")
+        """Complex (K, kx), or (K, coils, kx) after a calibration: rows of the centred spectrum."""
+        coils = [recording.coils] * (recording.coils > 1)
+        if values.shape != (shape := (count, *coils, recording.shape[1])):
+            axes = "lines x coils x readout" if coils else "lines x readout"
+            raise InputError(f"the values must have the shape {shape} of {axes}, not {values.shape}")
         if values.dtype.kind != "c":
             raise InputError(f"the values must be complex k-space samples, not {values.dtype}")
         return values.astype(np.complex64)
@@ -54,12 +68,14 @@ class Mri(Modality):
         from workbench.mri.perception import KSpacePerception
 
         white = white_level(recording.cine(settings.slice)) if recording.frame_count else None
-        return KSpacePerception(recording.shape, recording.acquired, settings, white)
+        return KSpacePerception(
+            recording.shape, recording.acquired, settings, white, recording.sensitivities(settings.slice)
+        )
 
     def replay(self, recording: KSpace, settings: KSpaceSettings, perception: Any) -> Source:
         from workbench.mri.reference import KSpaceReplay
 
-        return KSpaceReplay(recording, settings, lambda: perception.magnitudes)
+        return KSpaceReplay(recording, settings, lambda: perception.magnitudes, perception.maps)
 
     def calibrated(self, recording: KSpace, cm_per_pixel: float | None, fps: float | None) -> KSpace:
         if cm_per_pixel is not None or fps is not None:
@@ -119,7 +135,7 @@ class Mri(Modality):
         return KSpacePictures(recording, settings.slice)
 
     def scanned_part(self, recording: KSpace, settings: KSpaceSettings) -> KSpace:
-        return replace(recording, images=recording.cine(settings.slice)[None])
+        return replace(recording, images=recording.cine(settings.slice)[None], coil_data=None)
 
     def restore(self, about: Mapping[str, Any], **parts: Any) -> KSpace:
         return KSpace(has_phase=about["has_phase"], coils=about["coils"], **parts)

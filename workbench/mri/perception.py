@@ -10,6 +10,7 @@ import torch
 from workbench.core.device import complex_device
 from workbench.core.policies import Choice, Evidence, shares
 from workbench.core.step import Belief, LoopProblem, Problem, Request
+from workbench.mri.coil_update import observe_coils
 from workbench.mri.fourier import keep, to_images
 from workbench.mri.kspace import white_level
 from workbench.mri.settings import KSpaceSettings
@@ -18,19 +19,29 @@ from workbench.mri.tracker import CineTracker
 
 Result = TypeVar("Result")
 ALONG_READOUT = (-1,)
-_BAND_REACH = 2.0
-"""Wider than a Gaussian's 1.645, since a heart moves in bursts."""
+BAND_SCALE = 1.0
+"""The filter's own band times this holds the full scan's value in 90% of the training cines' frames.
+
+It is the most that any policy and region needs in `linewise evaluate kspace-band`, rounded up.
+"""
 
 
 class KSpacePerception:
     def __init__(
-        self, shape: tuple[int, int], held: np.ndarray, settings: KSpaceSettings, white: float | None
+        self,
+        shape: tuple[int, int],
+        held: np.ndarray,
+        settings: KSpaceSettings,
+        white: float | None,
+        maps: np.ndarray | None = None,
     ) -> None:
         """`held` (frames, *shape) marks the samples that a file has, and is empty for a live scan.
 
         `white` is the magnitude that pictures show as white; a live scan takes it from its first image.
+        `maps` (coils, *shape) are the sensitivities, from a calibration scan, where there are several coils.
         """
         self._device = complex_device(settings.device)
+        self.maps = None if maps is None else torch.from_numpy(maps).to(self._device)
         self._held, self._white, self._frame = held, white, -1
         self._region = torch.from_numpy(settings.region_mask(shape)).to(self._device)
         self._everywhere = self._region if self._region.all() else torch.ones_like(self._region)
@@ -69,11 +80,15 @@ class KSpacePerception:
         return Choice(np.searchsorted(candidates, lines).tolist(), scores)
 
     def sample(self, request: Request, values: np.ndarray) -> torch.Tensor:
-        """From complex `values` (K, kx) to complex images (samples, rows, columns)."""
+        """From complex `values` (K, kx) or (K, coils, kx) to complex images (samples, rows, columns)."""
         if self._failed:
             raise FloatingPointError("the filter failed while the lines were chosen")
         lines = torch.from_numpy(np.flatnonzero(request.lines)).to(self._device)
-        self._tracker.observe(lines, to_images(torch.tensor(values, device=self._device), ALONG_READOUT))
+        by_column = to_images(torch.tensor(values, device=self._device), ALONG_READOUT)
+        if self.maps is None:
+            self._tracker.observe(lines, by_column)
+        else:
+            observe_coils(self._tracker, self.maps, lines, by_column)
         shape = (request.settings.samples, *self._region.shape)
         noise = torch.randn(shape, dtype=torch.complex64, generator=self._generator)
         return self._tracker.samples(noise.to(self._device))
@@ -88,7 +103,7 @@ class KSpacePerception:
             deviation = self._tracker.column_deviations(region * image.sgn()).sum() / region.sum()
             # Unresolved detail adds to a magnitude, most of all in the dark.
             lift = (image.abs().hypot(variance.sqrt()) - image.abs())[region].mean()
-            margin = _BAND_REACH * deviation + lift / 2
+            margin = BAND_SCALE * (2 * deviation + lift / 2)
         if not margin.isfinite():
             raise FloatingPointError("the band is not finite")
         estimate = np.array([self.magnitudes.mean(dtype=float)])

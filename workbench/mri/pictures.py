@@ -42,7 +42,8 @@ class KSpacePictures(Pictures):
         if belief.acquired is None:
             return log_spectrum(self._cine[frame]) * lines[:, None]
         shown = np.zeros(self.shape, np.float32)
-        shown[lines] = _decibels(belief.acquired)
+        by_coil = belief.acquired.reshape(len(belief.acquired), -1, self.shape[1])
+        shown[lines] = _decibels(np.linalg.norm(by_coil, axis=1))
         return shown
 
     def saliency(self, step: KSpaceStep, belief: Belief) -> np.ndarray:

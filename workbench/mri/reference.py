@@ -15,8 +15,20 @@ from workbench.mri.step import KSpaceStep
 
 
 class KSpaceReplay:
-    def __init__(self, scan: KSpace, settings: KSpaceSettings, estimated: Callable[[], np.ndarray]) -> None:
-        """`estimated` gives the loop's latest magnitudes in the region."""
+    def __init__(
+        self,
+        scan: KSpace,
+        settings: KSpaceSettings,
+        estimated: Callable[[], np.ndarray],
+        maps: torch.Tensor | None,
+    ) -> None:
+        """`estimated` gives the loop's latest magnitudes in the region, and `maps` are its sensitivities."""
+        self._maps, self._samples = None, None
+        if maps is not None and scan.coil_data:
+            self._maps, self._samples = (
+                maps.cpu().numpy(),
+                scan.coil_data.samples[scan.slice_index(settings.slice)],
+            )
         self._scan, self._cine, self._estimated = scan, scan.cine(settings.slice), estimated
         self._region = settings.region_mask(scan.shape)
 
@@ -28,12 +40,15 @@ class KSpaceReplay:
 
     def acquire(self, frame: int, lines: np.ndarray) -> Answer:
         times = self._scan.times_s
-        return Answer(self._spectrum(frame).numpy()[lines], np.nan if times is None else float(times[frame]))
+        held = self._spectrum(frame).numpy() if self._samples is None else self._samples[frame].swapaxes(0, 1)
+        return Answer(held[lines], np.nan if times is None else float(times[frame]))
 
     def join(self, frame: int, step: Step, belief: Belief) -> tuple[KSpaceStep, Belief]:
         assert isinstance(step, KSpaceStep)
         whole = self._scan.acquired[frame].all()
         image = self._cine[frame] if whole else to_images(self._spectrum(frame)).numpy()
+        if whole and self._samples is not None and self._maps is not None:
+            image = (self._maps.conj() * to_images(self._samples[frame])).sum(axis=0)
         reference = np.abs(image)[self._region].astype(float)
         step = replace(step, reference=np.array([reference.mean()]))
         if step.problem:

@@ -174,8 +174,13 @@ class CineTracker:
         self._covariance *= shrink[:, :, None] * shrink[:, None]
         self._add_covariance(self._moving, self._motion)
 
-    def observe(self, lines: torch.Tensor, values: torch.Tensor) -> None:
-        """Condition on the distinct (lines,) indices' `values` (lines, columns)."""
+    def observe(
+        self, lines: torch.Tensor, values: torch.Tensor, spectrum: torch.Tensor | None = None
+    ) -> None:
+        """Condition on the distinct (lines,) indices' `values` (lines, columns).
+
+        A `spectrum` takes the place of the new mean, for a caller who has measured more than these lines.
+        """
         if not len(lines):
             return
         peak = float(_finite(values.abs().max(), "the acquired lines are"))
@@ -199,7 +204,7 @@ class CineTracker:
         correction = _finite(factor.mH @ white_surprise, "the filter's estimate is")
         if (correction[:, lines] - surprise).norm() > _TOLERANCE * surprise.norm():
             raise FloatingPointError("the filter's estimate contradicts the acquired lines")
-        self._mean += correction
+        self._mean = self._mean + correction if spectrum is None else self._banded(spectrum / self._unit)
         self._covariance.baddbmm_(factor.mH, factor, alpha=-1)
         # What was acquired is known exactly, so no rounding error is left to linger there.
         self._mean[:, lines] = self._last_known[:, lines] = values
@@ -262,6 +267,11 @@ class CineTracker:
         deviations = (_cholesky(self._covariance) @ draws.flatten(2)).view(draws.shape).movedim(2, 0)
         images = to_images(self._unbanded(self._mean + deviations), ALONG_ROWS)
         return _finite(self._unit * images, "the samples are")
+
+    def spread(self, images: torch.Tensor) -> torch.Tensor:
+        """F^H P F `images` (..., rows, columns), with P scaled to a mean variance of one."""
+        linked = self._covariance @ self._banded(to_spectrum(images, ALONG_ROWS))
+        return to_images(self._unbanded(linked), ALONG_ROWS) / (_variances(self._covariance).mean() + _TINY)
 
     def column_deviations(self, weights: torch.Tensor) -> torch.Tensor:
         """(columns,) standard deviation of the real part of each column's sum of conj(`weights`) x image."""

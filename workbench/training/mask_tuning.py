@@ -1,7 +1,9 @@
 """Choosing among masks by what one network makes of them on the training scans."""
 
+import math
 from collections.abc import Callable, Generator, Iterable
-from typing import TypeVar
+from itertools import accumulate
+from typing import Any, TypeVar
 
 import torch
 
@@ -11,51 +13,79 @@ Found = TypeVar("Found")
 Search = Generator[None, None, Found]
 """Yields after each trial, so that a caller can stop it."""
 Score = Callable[[torch.Tensor], float]
+Changes = list[dict[str, Any]]
 
-_SKEWS = (0.02, 0.2, 0.5, 1.0)
-"""The densities of one half of k-space that the start tries, as shares of the other's."""
-_UNIFORM_DRAWS = 6
+_LEEWAY = 0.25
+"""A mask is given up when it is behind by this share over the number of examples so far."""
+_SPANS: Changes = [{"low": 0.5}, {"low": 0.25}, {"low": 0.75, "high": 0.75}]
+"""Partial Fourier of 6/8 and of 5/8, and a lower resolution."""
+_SKEWS: Changes = [{"skew": 0.5}, {"skew": 0.15}]
+_CENTRES: Changes = [{"centre": share} for share in (0.05, 0.2, 0.35, 0.5)]
+_DRAWS: Changes = [{"offset": share} for share in (0.2, 0.8)]
+"""A random pattern has no use for an offset, so these simply draw it again."""
+
+
+def racing(errors: Callable[[torch.Tensor], Iterable[float]]) -> Score:
+    """The mean of a mask's `errors` on fixed examples, or infinity once it is well behind the best so far."""
+    best: list[float] = []
+
+    def score(mask: torch.Tensor) -> float:
+        totals = []
+        for total in accumulate(errors(mask)):
+            totals.append(total)
+            if best and len(totals) > 1 and total > (1 + _LEEWAY / len(totals)) * best[len(totals) - 1]:
+                return math.inf
+        if not best or totals[-1] < best[-1]:
+            best[:] = totals
+        return totals[-1] / len(totals)
+
+    return score
 
 
 def lowest(
     score: Score, candidates: Iterable[tuple[Found, torch.Tensor]]
-) -> Search[tuple[Found, torch.Tensor]]:
-    """The (label, mask) whose mask scores lowest."""
+) -> Search[tuple[float, Found, torch.Tensor]]:
+    """The score, label and mask of the (label, mask) that scores lowest."""
     scored = []
     for label, mask in candidates:
         scored.append((score(mask), label, mask))
         yield
-    return min(scored, key=lambda trial: trial[0])[1:]
+    return min(scored, key=lambda trial: trial[0])
 
 
-class Tuner:
-    """Each search varies one property of the pattern at a time."""
+def tuned(
+    pattern: Pattern, rounds: list[Changes], budget: Budget, score: Score, generator: torch.Generator
+) -> Search[tuple[Pattern, torch.Tensor]]:
+    """Each round tries its changes on the best pattern so far."""
+    best = yield from lowest(score, [(pattern, pattern.draw(budget, generator))])
+    for changes in rounds:
+        trials = [best[1]._replace(**change) for change in changes]
+        if trials := [each for each in trials if each != best[1]]:
+            found = yield from lowest(score, ((each, each.draw(budget, generator)) for each in trials))
+            best = min(best, found, key=lambda trial: trial[0])
+    return best[1:]
 
-    def __init__(self, budget: Budget, score: Score, generator: torch.Generator) -> None:
-        self._budget, self._score, self._generator = budget, score, generator
-        self._strides = strides(len(budget.available))
 
-    def _best(self, patterns: Iterable[Pattern]) -> Search[tuple[Pattern, torch.Tensor]]:
-        return lowest(self._score, ((each, each.draw(self._budget, self._generator)) for each in patterns))
+def rearrangements(frames: int) -> Changes:
+    """Those that keep a comb's density. A still's comb can only be shifted."""
+    return [{"stride": stride} for stride in strides(frames)] if frames > 1 else _DRAWS
 
-    def _interleaved(self, shapes: list[Pattern]) -> Search[tuple[Pattern, torch.Tensor]]:
-        pattern, _ = yield from self._best(shape._replace(stride=self._strides[0]) for shape in shapes)
-        return (yield from self._best(pattern._replace(stride=stride) for stride in self._strides))
 
-    def baseline(self, name: str) -> Search[tuple[Pattern | None, torch.Tensor]]:
-        if name == "dense":
-            return None, self._budget.best(-self._budget.radius.expand(self._budget.available.shape))
-        if name == "uniform":
-            return (yield from self._best([Pattern()] * _UNIFORM_DRAWS))
-        if name == "random":
-            return (yield from self._best(densities()))
-        return (yield from self._interleaved([Pattern()] if name == "interleaved" else densities()))
-
-    def start(self) -> Search[tuple[Pattern, torch.Tensor]]:
-        """The best structured mask, one-sided ones included: smooth phase makes opposite lines redundant."""
-        lopsided = Pattern(stride=self._strides[0], skew=_SKEWS[0])
-        pattern, _ = yield from self._best(
-            lopsided._replace(power=each.power, width=each.width) for each in densities()
-        )
-        pattern, _ = yield from self._best(pattern._replace(skew=skew) for skew in _SKEWS)
-        return (yield from self._best(pattern._replace(stride=stride) for stride in self._strides))
+def baseline(
+    name: str, budget: Budget, score: Score, generator: torch.Generator
+) -> Search[tuple[Pattern, torch.Tensor]]:
+    """Every baseline may thin or drop one side of k-space, or its edges, as the learned mask may."""
+    frames = len(budget.available)
+    shapes = [{"power": each.power, "width": each.width} for each in densities(frames == 1)]
+    first, moves = Pattern(**shapes[len(shapes) // 3]), rearrangements(frames)  # type: ignore[arg-type]
+    comb, spans = Pattern(stride=strides(frames)[0]), _SPANS + _SKEWS
+    pattern, rounds = {
+        "dense": (Pattern(form="dense"), [_SPANS[:2]]),
+        "uniform": (Pattern(), [spans, _DRAWS]),
+        "random": (first, [shapes, spans, _DRAWS]),
+        "interleaved": (comb, [moves, spans]),
+        "interleaved_vd": (first._replace(stride=comb.stride), [moves, shapes, spans]),
+        "lattice": (comb._replace(form="lattice", centre=0.2), [_CENTRES, moves, _SPANS]),
+        "poisson": (first._replace(form="poisson"), [shapes, spans, _DRAWS]),
+    }[name]
+    return tuned(pattern, rounds, budget, score, generator)

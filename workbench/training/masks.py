@@ -1,20 +1,18 @@
-"""Learning a mask together with its network, and training each baseline's network just as long.
+"""Learning a mask, with or without its network, and tuning each baseline with the same means.
 
-The objective is the expected L1 error over masks M drawn from independent Bernoulli probabilities p,
+The objective is the expected error over masks M drawn from Bernoulli probabilities p,
 
-    minimise over p and the network f:  E |f(M F x, M) - x|_1,  with p summing to the budget in each frame
+    minimise over p and the network f:  E |f(M F S x, M) - x|,  with p summing to the budget in each frame
 
 as in "Probabilistic Optimization of Cartesian k-Space Undersampling Patterns for Learning-Based
-Reconstruction". Draws are differentiated by the straight-through Gumbel-Softmax (Jang, Gu and Poole,
-arXiv:1611.01144).
+Reconstruction".
 """
 
 import hashlib
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import asdict
-from functools import cached_property
-from itertools import chain, takewhile
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -23,47 +21,43 @@ import torch
 
 from workbench.core.device import complex_device
 from workbench.core.digests import digest_of, own_code
-from workbench.core.model_store import read_model, write_checkpoint
+from workbench.core.filters import blur_matrix
+from workbench.core.model_store import model_path, read_model, write_checkpoint
+from workbench.mri.encoding import Measurement
 from workbench.mri.experiment import Experiment
 from workbench.mri.fourier import encoded_axes, to_images, to_spectrum
-from workbench.mri.mask_settings import BASELINES
-from workbench.mri.masks.model import SHIPPED_MASKS, MaskModel
+from workbench.mri.mask_settings import BASELINES, SHIPPED_NETWORK
+from workbench.mri.masks.cines import Cine
+from workbench.mri.masks.model import MaskModel, Network
 from workbench.mri.masks.patterns import Pattern, strides
+from workbench.mri.networks.unrolled import UnrolledNet
 from workbench.mri.networks.variational import PRESETS, VariationalNet
-from workbench.training.cine_batches import CineBatches
-from workbench.training.mask_tuning import Tuner, lowest
+from workbench.training import mask_tuning
+from workbench.training.cine_batches import draw_example
+from workbench.training.gumbel import at_fixed_rate, expected_gains, gumbel_sample, relaxed_loss
 
 SHARED = "shared"
-_SHIPPED_NETWORK = str(SHIPPED_MASKS / "shared.safetensors")
-_LEARNING_RATE = {"compact": 5e-3, "paper": 1e-3}
-_LOGIT_TRAVEL = 30.0
-"""How far a logit can move in all: its learning rate is this over the number of steps."""
-_TEMPERATURE = 1.0
-_START_LOGIT = 5.0
-"""A draw then differs from the start in under 1% of its entries, since each gap costs a cine dearly."""
+_START = "interleaved_vd"
+"""The baseline that learning starts from."""
+_LEARNING_RATE = {"unrolled": 2e-3, "compact": 5e-3, "paper": 1e-3}
+_FINE_TUNING = 0.1
+"""The share of that rate for a network that is trained already."""
+_FLAT_TRAVEL, _DESIGNED_TRAVEL = 30.0, 3.0
+"""How far a logit can move in all from each start: its learning rate is this over the number of steps."""
+_LEAST_DOUBT = 0.02
+"""No start is surer than this, or its lines would never be tried the other way."""
 _HARDENING = 1.5
-"""The logits grow by this factor over the joint stage, so that draws end close to one mask."""
-_TUNING_BATCHES = 16
+"""Independent logits grow by this factor in all, so that draws end close to one mask."""
+_LINE_BLUR = 1.0
+"""Neighbouring lines are worth about the same, so they pool their gradients over this many."""
+_WAY = (0.3, 0.6, 1.0)
+"""The shares of the way from the start to the learned probabilities that are tried."""
+_TUNING_BATCHES = 8
+"""Examples that rank masks. Twice as many others then check the learned mask against its start."""
+_STILLS_PER_BATCH = 4
 _DRAWS = 4
-_REPLAYED_STEPS = 3
-"""Enough to tell one training from another, as each step's loss depends on the scans and the code."""
-
-
-def at_fixed_rate(logits: torch.Tensor) -> torch.Tensor:
-    """The same logits, with the gradient that they have through the projection to the rate.
-
-    Without it every line gains from being acquired, and Adam, blind to size, would raise them all alike.
-    """
-    slopes = (logits.sigmoid() * (-logits).sigmoid()).detach()
-    moved = (slopes * (logits - logits.detach())).sum(dim=(1, 2), keepdim=True)
-    return logits - moved / (slopes.sum(dim=(1, 2), keepdim=True) + 1e-12)
-
-
-def gumbel_sample(logits: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
-    """A Bernoulli mask of 0 and 1, whose gradient is that of its Gumbel-Softmax relaxation."""
-    noisy = logits + torch.rand(logits.shape, generator=generator).logit(1e-7)
-    soft = torch.sigmoid(noisy / _TEMPERATURE)
-    return (noisy > 0) + (soft - soft.detach())
+_TUNING, _MIXED, _TRAINING, _PATTERNS, _CHECKING = range(5)
+"""Streams of random numbers."""
 
 
 class MaskLearner:
@@ -76,27 +70,27 @@ class MaskLearner:
         self._experiment, self._baselines = experiment, baselines
         settings = self._settings = experiment.settings
         self._device, self._budget = complex_device(settings.device), experiment.budget()
-        self._batches = CineBatches(experiment)
-        self._tuning = [self._batches.draw(self._random(0, n), augment=False) for n in range(_TUNING_BATCHES)]
+        self._frames = experiment.shape[0]
         self._logits = self._budget.project(torch.zeros(experiment.available.shape)).requires_grad_()
-        self.model = MaskModel(
-            settings, self._logits.detach().sigmoid(), bart_dimensions=experiment.bart_dimensions
-        )
         self.activity = "Starting"
         self.mask: torch.Tensor | None = None
         """The mask that `network` is being trained on; None before the first is drawn."""
 
-        shipped = settings.pretrain is None and settings.network == "compact" and settings.frames > 1
+        self._shipped = settings.network == "unrolled" and settings.pretrain is None
+        self._trains = settings.finetune or not self._shipped
         self._pretraining = (
-            0 if shipped else settings.steps if settings.pretrain is None else settings.pretrain
+            0 if self._shipped else settings.steps if settings.pretrain is None else settings.pretrain
         )
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(settings.seed)
-            fresh = VariationalNet(**PRESETS[settings.network], dynamic=settings.frames > 1)
-        self.network = (read_model(_SHIPPED_NETWORK, VariationalNet) if shipped else fresh).to(self._device)
+        self.network = self._first_network().to(self._device).requires_grad_(self._trains)
         self.shared = deepcopy(self.network)
-        self.model.shared = self.shared if self._pretraining else None
-        self._first_weights = digest_of(Path(_SHIPPED_NETWORK)) if shipped else None
+        self.model = MaskModel(
+            settings,
+            self._logits.detach().sigmoid(),
+            shared=self.shared,
+            bart_dimensions=experiment.bart_dimensions,
+            columns=experiment.shape[2],
+            field_cm=experiment.field_cm,
+        )
         groups: list[dict[str, Any]] = [
             {"params": self.network.parameters()},
             {"params": [self._logits], "eps": 1e-12},
@@ -108,41 +102,92 @@ class MaskLearner:
             self._optimiser,
         ]
 
+    def _first_network(self) -> Network:
+        if self._shipped:
+            return read_model(SHIPPED_NETWORK, UnrolledNet)
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(self._settings.seed)
+            if self._settings.network == "unrolled":
+                return UnrolledNet()
+            return VariationalNet(**PRESETS[self._settings.network], dynamic=self._frames > 1)
+
     @property
     def total_steps(self) -> int:
-        return self._pretraining + self._settings.steps * (1 + len(self._baselines))
+        return self._pretraining + self._settings.steps * (1 + self._trains * len(self._baselines))
 
     @property
     def steps_done(self) -> int:
         return sum(map(len, self.model.losses.values()))
 
-    def _random(self, stream: int, step: int) -> torch.Generator:
+    def _random(self, stream: int, step: int = 0) -> torch.Generator:
         """A generator for each step, so that every method meets the same examples and resuming is exact."""
         entropy = np.random.SeedSequence([self._settings.seed, stream, step]).generate_state(1)
         return torch.Generator().manual_seed(int(entropy[0]))
 
-    def _error(
-        self, network: VariationalNet, batch: tuple[torch.Tensor, ...], mask: torch.Tensor
-    ) -> torch.Tensor:
-        measured, truth = (images.to(self._device) for images in batch)
-        mask = mask.to(self._device)
+    def _examples(self, stream: int, count: int) -> list[Cine]:
+        return [
+            draw_example(self._experiment, self._random(stream, n)).to(self._device) for n in range(count)
+        ]
+
+    @cached_property
+    def _tuning(self) -> list[Cine]:
+        return self._examples(_TUNING, _TUNING_BATCHES)
+
+    def _by_variational(self, network: VariationalNet, batch: list[Cine], mask: torch.Tensor) -> torch.Tensor:
+        if len(batch) > 1 and any(len(cine.maps) > 1 for cine in batch):
+            return torch.cat([self._by_variational(network, [cine], mask) for cine in batch])
+        measured = torch.cat([cine.coil_images.transpose(0, 1) for cine in batch])
         if mask.requires_grad and self._settings.noise:
             # Changes no acquired value, but lets the gradient see what a sample's noise costs.
-            dims = encoded_axes(mask)
-            measured = truth + to_images(mask * to_spectrum(measured - truth, dims), dims)
-        found, truth = map(self._experiment.truthful, (network(measured, mask), truth))
-        return (found - truth if self._settings.loss == "complex" else found.abs() - truth.abs()).abs()
+            clean, dims = torch.cat([cine.maps[:, None] * cine.truth for cine in batch]), encoded_axes(mask)
+            measured = clean + to_images(mask * to_spectrum(measured - clean, dims), dims)
+        return network(measured, mask, batch[0].maps if len(batch) == 1 else None)
 
-    def _score(self, network: VariationalNet) -> Callable[[torch.Tensor], float]:
-        """The squared error of a mask on fixed training examples."""
-        measured, truth = map(torch.cat, zip(*self._tuning, strict=True))
-        chunks = list(zip(measured.chunk(4), truth.chunk(4), strict=True))
+    def _errors(
+        self, network: Network, batch: list[Cine], mask: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """The complex errors (batch, frames, rows, columns), and the part of them that the loss counts."""
+        mask = mask.to(self._device)
+        if isinstance(network, VariationalNet):
+            found = self._by_variational(network, batch, mask)
+        else:
+            measure = partial(Measurement.of, mask=mask.detach() > 0.5)
+            found = torch.stack(
+                [network(measure(cine.coil_images, cine.maps).compressed(), cine.cyclic) for cine in batch]
+            )
+        found, truth = map(self._experiment.truthful, (found, torch.stack([cine.truth for cine in batch])))
+        miss = found - truth
+        return miss, miss if self._settings.loss == "complex" else (
+            found.abs() - truth.abs()
+        ) * found.detach().sgn()
 
-        @torch.no_grad()
-        def score(mask: torch.Tensor) -> float:
-            return sum(float(self._error(network, chunk, mask).square().mean()) for chunk in chunks)
+    def _rms(self, network: Network, examples: list[Cine], mask: torch.Tensor) -> Iterator[float]:
+        for cine in examples:
+            with torch.no_grad():
+                cost = self._errors(network, [cine], mask)[1]
+            yield float(cost.abs().square().mean().sqrt())
 
-        return score
+    def _score(self, network: Network) -> mask_tuning.Score:
+        return mask_tuning.racing(partial(self._rms, network, self._tuning))
+
+    def _gain(self, mask: torch.Tensor, start: torch.Tensor) -> float:
+        """On examples that chose neither mask, or the luckiest draw would pass for a gain."""
+        examples = self._examples(_CHECKING, 2 * _TUNING_BATCHES)
+        found, before = (sum(self._rms(self.network, examples, each)) for each in (mask, start))
+        return 1 - found / before if before else 0.0
+
+    def _backward(self, batch: list[Cine], mask: torch.Tensor) -> float:
+        """Work out a batch's gradients, and return its L1 loss."""
+        with torch.set_grad_enabled(self._trains):
+            miss, cost = self._errors(self.network, batch, mask)
+        objective = loss = cost.abs().mean()
+        if mask.requires_grad and isinstance(self.network, UnrolledNet):
+            # This network never computes the lines that a mask leaves out, so it has no slope in them.
+            worth = partial(expected_gains, mask=mask.detach() > 0.5, deviation=self._experiment.deviation)
+            gains = torch.stack(list(map(worth, miss.detach().cpu(), cost.detach().cpu()))).mean(dim=0)
+            objective = loss + relaxed_loss(mask, self._logits, gains)
+        objective.backward()
+        return loss.item()
 
     def _train(
         self, method: str, until: int, steps: int, draw: Callable[[torch.Generator], torch.Tensor]
@@ -152,23 +197,35 @@ class MaskLearner:
         if not losses:
             self.network.load_state_dict(self.shared.state_dict())
             self._optimiser.state.clear()
+        rate = _LEARNING_RATE[self._settings.network] * (_FINE_TUNING if self._shipped else 1.0)
         for step in range(len(losses), until):
-            generator = self._random(1 if method == SHARED else 2, step)
-            batch, mask = self._batches.draw(generator), draw(generator)
-            loss = self._error(self.network, batch, mask).mean()
+            generator = self._random(_MIXED if method == SHARED else _TRAINING, step)
+            count = _STILLS_PER_BATCH if self._frames == 1 and self._trains else 1
+            batch = [draw_example(self._experiment, generator, self._trains) for _ in range(count)]
+            mask = draw(generator)
             self._optimiser.zero_grad()
-            loss.backward()
+            losses.append(self._backward([cine.to(self._device) for cine in batch], mask))
             torch.nn.utils.clip_grad_norm_(self.network.parameters(), 0.05, error_if_nonfinite=True)
             for_network, for_logits = self._optimiser.param_groups
             pace = min((step + 1) / 15, 1.0, 1.5 * (1 - step / steps)) * (1.0 if method == SHARED else 0.5)
-            for_network["lr"] = _LEARNING_RATE[self._settings.network] * pace
-            for_logits["lr"] = min(_LOGIT_TRAVEL / steps, 0.3)
+            travel = _FLAT_TRAVEL if self.model.start is None else _DESIGNED_TRAVEL
+            for_network["lr"], for_logits["lr"] = rate * pace, min(travel / steps, travel / 100)
+            if self._logits.grad is not None and self._stride is not None:
+                # A comb has one density for all frames.
+                pooled = blur_matrix(self._logits.shape[1], _LINE_BLUR) @ self._logits.grad.mean(dim=0)
+                self._logits.grad.copy_(pooled)
             self._optimiser.step()
             if mask.requires_grad:
-                self._set_logits(self._logits * _HARDENING ** (1 / until))
+                self._set_logits(
+                    self._logits * (_HARDENING ** (1 / until) if self.model.start is None else 1)
+                )
             self.mask = mask.detach() > 0.5
-            losses.append(loss.item())
             yield
+
+    @property
+    def _stride(self) -> int | None:
+        """Of the comb that draws form; None where they are independent."""
+        return None if self.model.start is None else self.model.origins["learned"]["start"]["stride"]
 
     def _set_logits(self, logits: torch.Tensor) -> None:
         self._logits.data = self._budget.project(logits.detach())
@@ -180,7 +237,7 @@ class MaskLearner:
         One that never visits some line errs so much that it spoils training.
         """
         power, stride, skew, interleaved = torch.rand(4, generator=generator).tolist()
-        frames, available = self._settings.frames, self._budget.available.any(dim=0)
+        frames, available = self._frames, self._budget.available.any(dim=0)
         pattern = Pattern((0.8 if frames > 1 else 3.0) * power**2)
         for _ in range(_DRAWS if interleaved > 0.65 or frames == 1 else 0):
             mask = pattern.draw(self._budget, generator)
@@ -192,36 +249,68 @@ class MaskLearner:
         )
         return lopsided.draw(self._budget, generator)
 
-    def _tuner(self) -> Tuner:
-        return Tuner(self._budget, self._score(self.shared), self._random(3, 0))
+    def _tuned(self, method: str) -> mask_tuning.Search[tuple[Pattern, torch.Tensor]]:
+        if method == _START and self.model.start is not None:
+            return Pattern(**self.model.origins["learned"]["start"]), self.model.start
+        score = self._score(self.shared)
+        return (yield from mask_tuning.baseline(method, self._budget, score, self._random(_PATTERNS)))
+
+    def _start_logits(self, pattern: Pattern) -> torch.Tensor:
+        least = min(_LEAST_DOUBT, 0.25 / self._frames)
+        return pattern.probabilities(self._budget).float().clamp(least, 1 - _LEAST_DOUBT).logit()
+
+    def _drawn(self) -> mask_tuning.Search[tuple[Pattern, torch.Tensor]]:
+        """The best mask with an exact count that the learned probabilities give, and a pattern like it."""
+        score, logits, random = (
+            self._score(self.network),
+            self._logits.detach(),
+            self._random(_PATTERNS),
+        )
+        if self.model.start is None:
+            noises = [
+                torch.zeros(()),
+                *(torch.rand(logits.shape, generator=random).logit(1e-7) for _ in range(_DRAWS)),
+            ]
+            pattern = Pattern(profile=self._budget.profile(logits.sigmoid()))
+            _, _, mask = yield from mask_tuning.lowest(
+                score, ((0, self._budget.best(logits + each)) for each in noises)
+            )
+            return pattern, mask
+        start = Pattern(**self.model.origins["learned"]["start"])
+        way = (
+            self._budget.project(self._start_logits(start).lerp(logits, share)).sigmoid() for share in _WAY
+        )
+        profiles = [{"profile": self._budget.profile(chances)} for chances in way]
+        first = Pattern(stride=start.stride, offset=start.offset, **profiles[0])  # type: ignore[arg-type]
+        rounds = [profiles, mask_tuning.rearrangements(self._frames)]
+        return (yield from mask_tuning.tuned(first, rounds, self._budget, score, random))
 
     def _learn_mask(self) -> Iterator[None]:
         model, steps = self.model, self._settings.steps
         if "learned" not in model.origins:
             if self._settings.start == "search":
                 self.activity = "Searching for a starting mask"
-                pattern, mask = yield from self._tuner().start()
-                # A cine's structure is worth keeping; a still's is only its density.
-                density = pattern.probabilities(self._budget).float().logit(0.02)
-                # The rarer a line's visits, the more it costs to drop one.
-                firmness = _START_LOGIT * (1 + mask / mask.sum(dim=0).clamp(min=1))
-                self._set_logits(firmness * (2.0 * mask - 1) if len(mask) > 1 else density)
-                model.start = mask
+                pattern, model.start = yield from self._tuned(_START)
+                self._set_logits(self._start_logits(pattern))
             model.origins["learned"] = {"start": pattern._asdict() if model.start is not None else "flat"}
         self.activity = "Learning the mask"
         yield from self._train(
-            "learned", steps // 2, steps, lambda random: gumbel_sample(at_fixed_rate(self._logits), random)
+            "learned",
+            steps // 2 if self._trains else steps,
+            steps,
+            lambda random: gumbel_sample(at_fixed_rate(self._logits), random, self._stride),
         )
-        if "learned" not in model.masks:
-            self.activity = "Drawing a mask"
-            logits = self._logits.detach()
-            drawn = [("likeliest", self._budget.best(logits))]
-            for draw in range(_DRAWS):
-                noise = torch.rand(logits.shape, generator=self._random(4, draw)).logit(1e-7)
-                drawn.append(("drawn", self._budget.best(logits + noise)))
-            drawn += [] if model.start is None else [("start", model.start)]
-            kept, model.masks["learned"] = yield from lowest(self._score(self.network), drawn)
-            model.origins["learned"]["kept"] = kept
+        if "learned" in model.masks:
+            return
+        self.activity = "Drawing a mask"
+        pattern, mask = yield from self._drawn()
+        start = Pattern().draw(self._budget, self._random(_PATTERNS)) if model.start is None else model.start
+        gain, origin = self._gain(mask, start), model.origins["learned"]
+        if model.start is not None and gain <= 0:
+            model.masks["learned"], origin["kept"], origin["pattern"] = start, "start", origin["start"]
+        else:
+            model.masks["learned"], origin["kept"], origin["pattern"] = mask, "drawn", pattern._asdict()
+        origin["gain"] = gain
 
     def learn(self) -> Iterator[None]:
         """Yields after each step or trial. `model.networks` gains each method as it is finished."""
@@ -237,46 +326,28 @@ class MaskLearner:
                 yield from self._learn_mask()
             elif method not in model.masks:
                 self.activity = f"Tuning the {method} baseline"
-                pattern, model.masks[method] = yield from self._tuner().baseline(method)
-                model.origins[method] = pattern and pattern._asdict()
-            self.activity = (
-                "Fine-tuning on the drawn mask" if method == "learned" else f"Training for {method}"
-            )
-            yield from self._train(method, steps, steps, lambda _, method=method: model.masks[method])  # type: ignore[misc]
-            model.networks[method] = deepcopy(self.network).cpu()
+                pattern, model.masks[method] = yield from self._tuned(method)
+                model.origins[method] = pattern._asdict()
+            if self._trains:
+                self.activity = f"Fine-tuning on the {method} mask"
+                yield from self._train(method, steps, steps, lambda _, method=method: model.masks[method])  # type: ignore[misc]
+            model.networks[method] = deepcopy(self.network).cpu() if self._trains else self.shared
             yield
 
     @cached_property
     def _identity(self) -> dict[str, Any]:
         """Everything that the result depends on, by the name that a message gives it."""
         scans = hashlib.sha256()
-        for values in self._batches.cines:
-            scans.update(values.contiguous().numpy().tobytes())
+        for scan in self._experiment.scans.values():
+            scans.update(repr((scan.images.shape, scan.has_phase)).encode())
+            for values in (*scan.images, scan.acquired, *(scan.coil_data.samples if scan.coil_data else ())):
+                scans.update(np.ascontiguousarray(values).data)
         return {
             "settings": asdict(self._settings) | {"device": None},
             "scans or axes": scans.hexdigest(),
-            "starting weights": self._first_weights,
+            "starting weights": digest_of(model_path(SHIPPED_NETWORK)) if self._shipped else None,
             "Linewise code": own_code(),
         }
-
-    def _differences(self, state: dict[str, Any]) -> list[str]:
-        stored = state["identity"]
-        if "settings" in stored:
-            return [name for name, value in self._identity.items() if stored[name] != value]
-        # Format 1 knew its scans only by their sum, which a transpose keeps, so its first steps are replayed.
-        if stored | {"data": None} != self._identity["settings"] | {"data": None}:
-            return ["settings"]
-        losses = list(chain(*state["progress"][2].values()))[:_REPLAYED_STEPS]
-        replay = MaskLearner(self._experiment, ())
-        for _ in takewhile(lambda _: replay.steps_done < len(losses), replay.learn()):
-            pass
-        again = list(chain(*replay.model.losses.values()))
-        same = stored["data"] == round(float(self._experiment.images.abs().double().sum()))
-        return (
-            []
-            if same and losses and np.allclose(again, losses[: len(again)], rtol=1e-3)
-            else ["scans or axes"]
-        )
 
     def checkpoint(self, path: Path) -> None:
         model = self.model
@@ -292,15 +363,16 @@ class MaskLearner:
     def restore(self, path: Path) -> list[str]:
         """Go on from a checkpoint; or change nothing, and return what differs from its training."""
         state = torch.load(path, map_location="cpu", weights_only=True)
-        if differences := self._differences(state):
+        if "Linewise code" not in (stored := state["identity"]):
+            return ["Linewise code"]
+        if differences := [name for name, value in self._identity.items() if stored[name] != value]:
             return differences
         for part, stored in zip(self._parts, state["parts"], strict=True):
             part.load_state_dict(stored)
         self._logits.data, self.model.probabilities = state["logits"], state["logits"].sigmoid()
         self.model.masks, self.model.origins, self.model.losses = state["progress"]
-        self.model.masks.pop("start", None)  # where format 1 kept it
         self.model.redraw_start()
         for method, stored in state["networks"].items():
-            self.model.networks[method] = deepcopy(self.shared).cpu()
+            self.model.networks[method] = deepcopy(self.shared).cpu() if self._trains else self.shared
             self.model.networks[method].load_state_dict(stored)
         return []

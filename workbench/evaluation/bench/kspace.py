@@ -14,25 +14,26 @@ from workbench.evaluation.scoring import Row
 from workbench.export.saved_masks import load_masks
 from workbench.mri.experiment import Experiment
 from workbench.mri.mask_settings import MaskSettings
-from workbench.mri.networks.variational import PRESETS, VariationalNet, reconstruct
+from workbench.mri.masks.comparison import recovered
+from workbench.mri.networks.variational import PRESETS, VariationalNet
 from workbench.training.masks import MaskLearner
 
 
 def timings(bench: Bench) -> Iterator[Row]:
     side, size, cine = bench.cine_side, bench.cine_size, bench.cine
     experiment = Experiment(
-        {"cine": cine}, MaskSettings(size=side, start="flat", device=bench.settings.device)
+        {"cine": cine}, MaskSettings(size=side, frames=25, start="flat", device=bench.settings.device)
     )
-    measured = experiment.measured[0]
+    measured = experiment.cine(0)
 
     def preview() -> torch.Tensor:
         mask = experiment.wiener.design(experiment.budget())
-        experiment.wiener.reconstruct(measured, mask)
+        experiment.wiener.reconstruct(measured.truth, mask)
         return mask
 
     yield bench.row("mask preview", size, bench.seconds(preview), bench.arithmetic_floor(preview))
     network = load_masks().networks["learned"].to(bench.device)
-    work = partial(reconstruct, network, measured.to(bench.device), preview().to(bench.device))
+    work = partial(recovered, network, measured.to(bench.device), preview().to(bench.device))
     yield bench.row("reconstruction", size, bench.seconds(work, 5), bench.arithmetic_floor(work))
     steps = MaskLearner(experiment, ()).learn()
     floor = bench.arithmetic_floor(partial(next, steps))
@@ -48,9 +49,9 @@ def paper_network(bench: Bench) -> Iterator[Row]:
         return
     network = VariationalNet(**PRESETS["paper"], dynamic=True).to(bench.device)
     optimiser = torch.optim.Adam(network.parameters())
-    experiment = Experiment({"cine": bench.cine}, MaskSettings())
+    experiment = Experiment({"cine": bench.cine}, MaskSettings(size=65, frames=25))
     images, mask = (
-        experiment.images.to(bench.device),
+        experiment.cine(0).truth[None].to(bench.device),
         experiment.wiener.design(experiment.budget()).to(bench.device),
     )
 

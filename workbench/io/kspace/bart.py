@@ -26,7 +26,7 @@ DIMENSIONS = {3: "coil", 5: "frame", 10: "frame", 13: "slice"}
 
 
 def read_bart(path: Path, hints: Hints, limit: int | None) -> KSpace:
-    values = _values(path)
+    values = bart_values(path)
     long = [axis for axis, size in enumerate(values.shape) if size > 1]
     stored = _described(values.squeeze(), long, hints)
     scan = from_array(stored, hints, limit)
@@ -36,7 +36,7 @@ def read_bart(path: Path, hints: Hints, limit: int | None) -> KSpace:
     return replace(scan, bart_dimensions=(long[plane[0]], long[plane[1]]))
 
 
-def _values(path: Path) -> np.ndarray:
+def bart_values(path: Path) -> np.ndarray:
     header, data = companion(path, ".hdr"), companion(path, ".cfl")
     if not header.is_file():
         raise InputError("its .hdr header is not beside it")

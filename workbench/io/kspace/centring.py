@@ -13,7 +13,7 @@ from workbench.io.hints import Ambiguous
 from workbench.io.kspace.guess import SAMPLED_IMAGES, some_images
 from workbench.io.kspace.raw import has_gaps, power_along
 from workbench.mri.fourier import PLANE
-from workbench.mri.kspace import KSpace, central
+from workbench.mri.kspace import CoilData, KSpace, central
 
 HALF_SHIFTS = {"both": PLANE, "none": (), "y": (-2,), "x": (-1,)}
 # How many times more energy the ends of an axis must hold than its middle for the peak to be there.
@@ -43,7 +43,19 @@ def shifted(scan: KSpace, half_shift: str) -> KSpace:
         return scan
     along = "both axes" if half_shift == "both" else half_shift
     note = f"The image lay across the edges, and is moved to the middle along {along}."
-    return replace(scan, images=np.fft.ifftshift(scan.images, axes), notes=(*scan.notes, note))
+    images, data = np.fft.ifftshift(scan.images, axes), scan.coil_data and _rolled(scan.coil_data, axes)
+    return replace(scan, images=images, coil_data=data, notes=(*scan.notes, note))
+
+
+def _rolled(data: CoilData, axes: tuple[int, ...]) -> CoilData:
+    """A roll of the image is a ramp in the phase of its spectrum."""
+    down, across = (
+        np.exp(2j * np.pi * (axis in axes) * (np.arange(size) - size // 2) * (size // 2) / size)
+        for axis, size in zip(PLANE, data.samples.shape[-2:], strict=True)
+    )
+    ramp = np.outer(down, across).astype(np.complex64)
+    blocks = (block * ramp[*map(central, ramp.shape, block.shape[1:])] for block in data.calibration)
+    return CoilData(data.samples * ramp, data.acquired, tuple(blocks))
 
 
 def half_shift_of(scan: KSpace) -> str:

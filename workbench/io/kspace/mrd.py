@@ -35,9 +35,13 @@ def read_ismrmrd(path: Path) -> Raw:
         if group is None or "data" not in group:
             raise InputError("the ISMRMRD file holds no raw readouts")
         encoding = parse_encoding(group["xml"][0])
+        table = group["data"][()]
+        noise = [
+            _samples(record) for record in table if _is_flagged(record, ismrmrd.ACQ_IS_NOISE_MEASUREMENT)
+        ]
         records = [
             record
-            for record in group["data"][()]
+            for record in table
             if not _is_flagged(record, *NOT_IMAGE) and record["head"]["encoding_space_ref"] == 0
         ]
         lines = [int(record["head"]["idx"]["kspace_encode_step_1"]) for record in records]
@@ -47,7 +51,7 @@ def read_ismrmrd(path: Path) -> Raw:
             readouts = _along_trajectory(readouts, records, encoding)
         elif encoding.trajectory != "cartesian":
             raise refuse_trajectory(_trajectory_name(encoding))
-    return encoding.applied_to(place_readouts(readouts, encoding.shape))
+    return encoding.applied_to(place_readouts(readouts, encoding.shape, noise))
 
 
 def _is_flagged(record: np.void, *flags: int) -> bool:
@@ -59,9 +63,13 @@ def _kept(record: np.void) -> slice:
     return slice(int(head["discard_pre"]), int(head["number_of_samples"]) - int(head["discard_post"]))
 
 
+def _samples(record: np.void) -> np.ndarray:
+    head = record["head"]
+    return record["data"].view(np.complex64).reshape(head["active_channels"], head["number_of_samples"])
+
+
 def _readout(record: np.void, encoding: Encoding, centre_line: int) -> Readout:
-    head, index = record["head"], record["head"]["idx"]
-    samples = record["data"].view(np.complex64).reshape(head["active_channels"], head["number_of_samples"])
+    head, index, samples = record["head"], record["head"]["idx"], _samples(record)
     is_reference = _is_flagged(record, ismrmrd.ACQ_IS_PARALLEL_CALIBRATION) and not _is_flagged(
         record, ismrmrd.ACQ_IS_PARALLEL_CALIBRATION_AND_IMAGING
     )

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from workbench.core.errors import InputError
-from workbench.io.kspace import coils, phases, sense
+from workbench.io.kspace import phases, sense
+from workbench.mri import coils
 from workbench.mri.fourier import to_images, to_spectrum
-from workbench.mri.kspace import KSpace, central
+from workbench.mri.kspace import CoilData, KSpace, central
 
-# SENSE costs in proportion to the coils, and the weaker virtual ones hold little but noise.
-SOLVED_COILS = 8
+# Memory and time go with the coils, and the weaker virtual ones hold little but noise.
+KEPT_COILS, SOLVED_COILS = 12, 8
 # Digitised samples are now and then exactly zero; a pattern this full is whole lines with such accidents.
 FULL_ENOUGH = 0.9
 # In lines. A smooth phase across the object moves the peak by about one.
@@ -27,6 +28,8 @@ class Raw:
     """The image's width without readout oversampling."""
     reference: "Raw | None" = None
     """A separate calibration scan on the same grid."""
+    noise: np.ndarray | None = None
+    """complex (coils, samples) of a scan with no excitation."""
     repetitions: np.ndarray | None = None
     """(frames,) the repetition that each frame is a cardiac phase of, where the file counts both."""
     times_s: np.ndarray | None = None
@@ -64,8 +67,11 @@ def to_scan(raw: Raw, limit: int | None) -> KSpace:
     if not acquired.any():
         raise InputError("its slices have no acquired line in common")
     coil_count = raw.samples.shape[2]
-    if coil_count > 1:
-        images = np.stack([_combine(raw, index, limit) for index in range(len(raw.samples))])
+    whiten = coils.whitening(raw.noise) if coil_count > 1 and raw.noise is not None else None
+    kept = _compressed(raw, whiten) if coil_count > 1 or not raw.acquired.all() else None
+    if kept and coil_count > 1:
+        images = np.stack([_combine(kept, index, limit) for index in range(len(raw.samples))])
+        notes += ("The coils are prewhitened with the file's noise scan.",) * (whiten is not None)
         notes += (
             f"{coil_count} coils are combined with sensitivities estimated from the centre of k-space.",
         )
@@ -83,6 +89,7 @@ def to_scan(raw: Raw, limit: int | None) -> KSpace:
         times_s=None if raw.times_s is None else raw.times_s[:limit],
         cm_per_pixel=raw.cm_per_pixel,
         notes=notes,
+        coil_data=kept,
     )
 
 
@@ -130,22 +137,33 @@ def _without_oversampling(raw: Raw) -> Raw:
     return replace(raw, samples=samples, acquired=acquired, reference=reference)
 
 
-def _combine(raw: Raw, index: int, limit: int | None) -> np.ndarray:
+def _compressed(raw: Raw, whiten: np.ndarray | None) -> CoilData:
+    """Each slice's strongest virtual coils, strongest first."""
+    source, (slices, frames, count, *plane) = raw.reference or raw, raw.samples.shape
+    blocks = [coils.calibration_block(*each) for each in zip(source.samples, source.acquired, strict=True)]
+    if count == 1:
+        return CoilData(raw.samples, raw.acquired, tuple(blocks))
+    whiten = np.eye(count, dtype=np.complex64) if whiten is None else whiten
+    samples = np.empty((slices, frames, min(count, KEPT_COILS), *plane), np.complex64)
+    for index, block in enumerate(blocks):
+        mix = coils.principal_coils(coils.mixed(whiten, block))[:KEPT_COILS] @ whiten
+        samples[index], blocks[index] = coils.mixed(mix, raw.samples[index]), coils.mixed(mix, block)
+    return CoilData(samples, raw.acquired, tuple(blocks))
+
+
+def _combine(data: CoilData, index: int, limit: int | None) -> np.ndarray:
     """(frames, rows, columns) of one slice."""
-    source = raw.reference or raw
-    block = coils.calibration_block(source.samples[index], source.acquired[index])
-    samples, acquired = raw.samples[index, :limit], raw.acquired[index, :limit]
-    is_aliased = has_gaps(acquired)
-    mix = coils.principal_coils(block)[: SOLVED_COILS if is_aliased else None]
-    # Raw samples range from 1e-9 to 1e9, and their squares must fit in single precision.
-    scale = float(np.abs(block).max()) or 1.0
-    block = np.tensordot(mix, block / scale, 1)
-    if is_aliased:
-        samples = (mix @ samples.reshape(*samples.shape[:2], -1)).reshape(
-            len(samples), -1, *samples.shape[2:]
-        )
-        return scale * sense.solve(samples / scale, acquired, coils.espirit_maps(block, samples.shape[2:]))
-    weights = np.tensordot(mix.T, coils.blurred_maps(block, samples.shape[2:]).conj(), 1)
+    samples, acquired, block = (
+        data.samples[index, :limit],
+        data.acquired[index, :limit],
+        data.calibration[index],
+    )
+    if has_gaps(acquired):
+        maps = coils.espirit_maps(block[:SOLVED_COILS], samples.shape[2:], cropped=True)
+        # Raw samples range from 1e-9 to 1e9, and their squares must fit in single precision.
+        scale = float(np.abs(block).max()) or 1.0
+        return scale * sense.solve(samples[:, :SOLVED_COILS] / scale, acquired, maps)
+    weights = coils.blurred_maps(block, samples.shape[2:]).conj()
     return np.stack([(weights * to_images(frame)).sum(axis=0) for frame in samples])
 
 

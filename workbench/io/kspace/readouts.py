@@ -42,8 +42,13 @@ def refuse_trajectory(name: str) -> InputError:
     return InputError(f"holds non-Cartesian ({name}) data; only Cartesian k-space is supported")
 
 
-def place_readouts(readouts: Sequence[Readout], shape: tuple[int, int]) -> Raw:
-    """`shape` is the encoded rows and columns, and grows if the readouts need more. Repeats are averaged."""
+def place_readouts(
+    readouts: Sequence[Readout], shape: tuple[int, int], noise: Sequence[np.ndarray] = ()
+) -> Raw:
+    """`shape` is the encoded rows and columns, and grows if the readouts need more. Repeats are averaged.
+
+    `noise` holds each (coils, samples) that was read with no excitation.
+    """
     imaging = [readout for readout in readouts if not readout.is_reference]
     if not imaging:
         raise InputError("holds no image readouts, only noise or calibration scans")
@@ -69,7 +74,8 @@ def place_readouts(readouts: Sequence[Readout], shape: tuple[int, int]) -> Raw:
         placed = _placed(reference, (rows, columns), rows // 2)
         if placed.samples[:, 0].shape == raw.samples[:, 0].shape:
             raw = replace(raw, reference=placed)
-    return replace(raw, notes=notes)
+    noise = [each for each in noise if len(each) == raw.samples.shape[2]]
+    return replace(raw, notes=notes, noise=np.concatenate(noise, axis=1) if noise else None)
 
 
 def _check_repeats(readouts: Sequence[Readout]) -> tuple[str, ...]:

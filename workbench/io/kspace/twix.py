@@ -24,16 +24,15 @@ def read_twix(path: Path) -> Raw:
     require_bytes((path.stat().st_size,), 1)
     # twixtools prints its doubts.
     with damage_reported("Siemens twix"), redirect_stdout(StringIO()):
-        scan = twixtools.read_twix(
+        scans = twixtools.read_twix(
             str(path),
-            include_scans=-1,
             parse_pmu=False,
             parse_geometry=False,
             verbose=False,
             keep_acqend=True,
             keep_syncdata=False,
-        )[-1]
-        protocol, blocks = scan["hdr"]["MeasYaps"], scan["mdb"]
+        )
+        protocol, blocks = scans[-1]["hdr"]["MeasYaps"], scans[-1]["mdb"]
         matrix = protocol["sKSpace"]
         if matrix.get("ucTrajectory") in TRAJECTORIES:
             raise refuse_trajectory(TRAJECTORIES[matrix["ucTrajectory"]])
@@ -44,8 +43,17 @@ def read_twix(path: Path) -> Raw:
         is_integrated = protocol.get("sPat", {}).get("ucRefScanMode") == INTEGRATED_REFERENCE
         readouts = [_readout(block, is_integrated) for block in blocks if _is_wanted(block)]
         columns = int(matrix["lBaseResolution"])
-        raw = place_readouts(readouts, (int(matrix["lPhaseEncodingLines"]), columns * READOUT_OVERSAMPLING))
+        shape = (int(matrix["lPhaseEncodingLines"]), columns * READOUT_OVERSAMPLING)
+        raw = place_readouts(readouts, shape, _noise(scans))
         return replace(raw, columns=columns, cm_per_pixel=_scale(protocol, raw.samples.shape[-2], columns))
+
+
+def _noise(scans: list[Any]) -> list[Any]:
+    """The latest measurement's that has any. It is usually in the adjustment before the scan."""
+    found = (
+        [block.data for block in scan["mdb"] if block.is_flag_set("NOISEADJSCAN")] for scan in scans[::-1]
+    )
+    return next(filter(None, found), [])
 
 
 def _is_wanted(block: Any) -> bool:

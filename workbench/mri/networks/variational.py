@@ -154,20 +154,24 @@ class VariationalNet(nn.Module):
         else:
             self.data_weights = nn.Parameter(torch.ones(layers))
 
-    def forward(self, measured: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    def forward(
+        self, measured: torch.Tensor, mask: torch.Tensor, maps: torch.Tensor | None = None
+    ) -> torch.Tensor:
         """Reconstruct from those samples of `measured` images that `mask` keeps.
 
         `mask` is (frames, rows, 1 or columns) of 0 and 1 on the centred spectrum, and may carry a gradient.
+        With sensitivities `maps` (coils, rows, columns), the batch is the coils of one cine.
         """
         dims = encoded_axes(mask)
         # Masking commutes with a shift of the image, so only the mask needs uncentring.
         mask = torch.fft.ifftshift(mask.float(), dims)
 
         def residual(images: torch.Tensor) -> torch.Tensor:
-            return torch.fft.fftn(measured - images, dim=dims)
+            return torch.fft.fftn(measured - (images if maps is None else images * maps[:, None]), dim=dims)
 
         def back(spectrum: torch.Tensor) -> torch.Tensor:
-            return torch.fft.ifftn(spectrum, dim=dims)
+            images = torch.fft.ifftn(spectrum, dim=dims)
+            return images if maps is None else (images * maps[:, None].conj()).sum(dim=0, keepdim=True)
 
         nothing = torch.zeros_like(measured)
         if not self.config["wiener"]:
@@ -190,12 +194,15 @@ class VariationalNet(nn.Module):
 
 
 @torch.no_grad()
-def reconstruct(network: VariationalNet, measured: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-    """One cine (frames, rows, columns) of any scale, from the samples that the bool `mask` keeps and no
-    others.
+def reconstruct(
+    network: VariationalNet, measured: torch.Tensor, mask: torch.Tensor, maps: torch.Tensor | None = None
+) -> torch.Tensor:
+    """One cine of any scale, from the samples that the bool `mask` keeps and no others.
+
+    `measured` is (frames, rows, columns), or (frames, coils, rows, columns) with their `maps`.
     """
-    kept = keep(measured, mask)
+    kept = keep(measured[None] if maps is None else measured.transpose(0, 1), mask)
     visits = mask.sum(dim=0).clamp(min=1)
-    average = to_spectrum(kept, encoded_axes(mask)).sum(dim=0) / visits
-    scale = average.abs().square().mean().sqrt() + 1e-30
-    return network((kept / scale)[None], mask)[0] * scale
+    average = to_spectrum(kept, encoded_axes(mask)).sum(dim=1) / visits
+    scale = average.abs().square().sum(dim=0).mean().sqrt() + 1e-30
+    return network(kept / scale, mask, maps)[0] * scale

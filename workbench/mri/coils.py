@@ -1,4 +1,4 @@
-"""Coil compression and sensitivities."""
+"""Prewhitening, coil compression and sensitivities."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,6 +13,9 @@ KERNEL_SIDE = 6
 # ESPIRiT's thresholds: singular values that count as signal, and eigenvalues that count as inside the body.
 SIGNAL_LEVEL, BODY_LEVEL = 0.02, 0.8
 POWER_ITERATIONS = 12
+# A covariance is trusted from this many noise samples a coil, and no direction is taken as quieter than this
+# share of the mean, since a dead channel would otherwise be blown up.
+FEWEST_NOISE_SAMPLES, QUIETEST = 8, 1e-3
 
 
 def calibration_block(samples: np.ndarray, acquired: np.ndarray) -> np.ndarray:
@@ -34,6 +37,23 @@ def calibration_block(samples: np.ndarray, acquired: np.ndarray) -> np.ndarray:
     return (samples[..., *block].sum(axis=0) / counts[block].clip(1)).astype(np.complex64)
 
 
+def whitening(noise: np.ndarray) -> np.ndarray | None:
+    """(coils, coils): the mix that whitens `noise` (coils, samples) at its mean power; None if unknown."""
+    coils, count = noise.shape
+    if count < FEWEST_NOISE_SAMPLES * coils or not np.isfinite(noise).all() or not noise.any():
+        return None
+    noise = noise.astype(np.complex128)
+    powers, directions = np.linalg.eigh(noise @ noise.conj().T)
+    gains = (powers / powers.mean()).clip(QUIETEST) ** -0.5
+    return ((directions * gains) @ directions.conj().T).astype(np.complex64)
+
+
+def mixed(mix: np.ndarray, samples: np.ndarray) -> np.ndarray:
+    """`mix` (new coils, coils) applied to (..., coils, rows, columns)."""
+    flat = mix @ samples.reshape(*samples.shape[:-2], -1)
+    return flat.reshape(*flat.shape[:-1], *samples.shape[-2:])
+
+
 def principal_coils(block: np.ndarray) -> np.ndarray:
     """(virtual coils, coils): a unitary mix of the coils, strongest first."""
     flat = block.reshape(len(block), -1).astype(np.complex128)
@@ -45,15 +65,22 @@ def principal_coils(block: np.ndarray) -> np.ndarray:
 def blurred_maps(block: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """(coils, rows, columns) sensitivities from low-resolution images: enough where nothing is aliased."""
     taper = np.outer(*(np.hanning(side // 2 * 2 + 3)[1 : side + 1] for side in block.shape[1:]))
-    return _normalised(_padded_image(block * taper, shape))
+    return _normalised(_padded_image(block * taper / (np.abs(block).max() or 1), shape))
 
 
-def espirit_maps(block: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """(coils, rows, columns) sensitivities, zero outside the body (Uecker et al., MRM 71:990, 2014)."""
+def espirit_maps(block: np.ndarray, shape: tuple[int, ...], cropped: bool = False) -> np.ndarray:
+    """(coils, rows, columns) sensitivities of unit length (Uecker et al., MRM 71:990, 2014).
+
+    If `cropped`, they are zero outside the body.
+    """
+    if len(block) == 1:
+        return np.ones((1, *shape), np.complex64)
     if min(block.shape[1:]) < FEWEST_CALIBRATION_LINES:
         raise InputError(
             "undersampled with no fully sampled centre, so coil sensitivities cannot be estimated"
         )
+    # Raw samples range from 1e-9 to 1e9, and their squares must fit in single precision.
+    block = block / (np.abs(block).max() or 1)
     coils, side = len(block), min(KERNEL_SIDE, min(block.shape[1:]) // 2)
     patches = sliding_window_view(block, (side, side), axis=(1, 2)).transpose(0, 3, 4, 1, 2)
     basis, strengths, _ = np.linalg.svd(patches.reshape(coils * side**2, -1), full_matrices=False)
@@ -69,7 +96,7 @@ def espirit_maps(block: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     for _ in range(POWER_ITERATIONS):
         product = np.einsum("ijyx,jyx->iyx", operator, maps)
         maps = _normalised(product)
-    return maps * (np.linalg.norm(product, axis=0) > BODY_LEVEL)
+    return maps * (np.linalg.norm(product, axis=0) > BODY_LEVEL) if cropped else maps
 
 
 def _padded_image(block: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -1,0 +1,46 @@
+"""Training the shipped reconstruction."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import torch
+
+from sample_data.cine import simulate_cine
+from workbench.core.errors import InputError
+from workbench.core.model_store import read_model
+from workbench.mri.kspace import KSpace
+from workbench.mri.networks.unrolled import UnrolledNet
+from workbench.training.cine_examples import CineExamples
+from workbench.training.fit import fit
+from workbench.training.recipe import Recipe
+
+_FIRST_SEED = 1000
+"""Of the simulated patients. The samples and the tests use lower ones."""
+_NEGLIGIBLE_ERROR = 0.012
+"""The loss is the logarithm of the error, so that easy examples count too, down to about this RMS."""
+_COMPLEX_SHARE = 0.3
+"""The rest of the error is the magnitude's, which is what is read."""
+
+
+def train_reconstruction(scans: Mapping[Path, KSpace], recipe: Recipe, device: torch.device) -> None:
+    """On fully sampled cines, and on `recipe.clips` simulated ones."""
+    for path, scan in scans.items():
+        if scan.frame_count < 2 or not scan.acquired.all():
+            raise InputError(f"{path}: training needs fully sampled cines")
+    simulated = [
+        simulate_cine(_FIRST_SEED + n, 20, 160, 1, phase=True, shortening=0.3 + 0.25 * n / recipe.clips)
+        for n in range(recipe.clips)
+    ]
+    examples = CineExamples([*scans.values(), *simulated])
+    torch.manual_seed(recipe.seed)
+    network = (read_model(recipe.init, UnrolledNet) if recipe.init else UnrolledNet()).to(device)
+
+    def losses() -> dict[str, torch.Tensor]:
+        with torch.device("cpu"):
+            measurement, truth, cyclic = examples.draw()
+        found, truth = network(measurement.to(device), cyclic), truth.to(device)
+        error = _COMPLEX_SHARE * torch.view_as_real(found - truth).square().sum(dim=-1).mean()
+        error = error + (1 - _COMPLEX_SHARE) * (found.abs() - truth.abs()).square().mean()
+        return {"log error": (error + _NEGLIGIBLE_ERROR**2).log() / 2}
+
+    fit(network, losses, recipe, [str(path) for path in scans if path.is_file()])
