@@ -13,7 +13,7 @@ from workbench.mri.kspace import KSpace
 
 ECHO, CINE, SCANNER = Path("sample:echo"), Path("sample:cine"), Path("sample:scanner")
 """These stand for the samples wherever an input's path is asked for."""
-_SEED = 32
+_SEED = 10072
 
 
 @cache

@@ -34,7 +34,7 @@ def real_data():
 @pytest.fixture(scope="session")
 def clip():
     """A simulated patient with exact landmarks: 2.3 s at 30 frames a second."""
-    return simulate(900, frames=70, fps=30)
+    return simulate(115065, frames=70, fps=30)
 
 
 @pytest.fixture(scope="session")

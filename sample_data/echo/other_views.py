@@ -15,6 +15,8 @@ def _scene(outlines: list[Outline]) -> Scene:
 class ShortAxisHeart:
     """A ring of muscle, at the level of the papillary muscles or of the mitral valve."""
 
+    lean = 0.2
+
     def __init__(self, rng: np.random.Generator) -> None:
         self.radius = rng.uniform(1.6, 3.3)
         self.wall = rng.uniform(0.7, 1.5)
@@ -55,6 +57,8 @@ class ShortAxisHeart:
 
 class ApicalHeart:
     """Two or four chambers, with the apex toward the probe."""
+
+    lean = 0.0
 
     def __init__(self, rng: np.random.Generator) -> None:
         self.radius = rng.uniform(1.7, 3.0)
@@ -109,6 +113,8 @@ class HiddenVentricle(LongAxisHeart):
 
 class NoHeart:
     """Organs, vessels and interfaces at random, as when the probe has slipped off the window."""
+
+    lean = 0.2
 
     def __init__(self, rng: np.random.Generator) -> None:
         count = rng.integers(2, 9)

@@ -13,33 +13,37 @@ BEAMS = LINES // 2
 CM_PER_PIXEL = 0.03
 DEPTH_OVERSAMPLING = 2
 _COARSE = (28, 16)
+_DEEPEST_CM = 24.0
 
 
 class Probe:
     """A random window, tilt, depth, zoom and sector width, with breathing and an unsteady hand."""
 
-    def __init__(self, rng: np.random.Generator, anterior_extent: float) -> None:
+    def __init__(self, rng: np.random.Generator, anterior_extent: float, lean: float = 0.0) -> None:
+        """The heart reaches `anterior_extent` cm toward the probe; its usual tilt is `lean` radians."""
         self.size = float(np.clip(rng.normal(0.99, 0.08), 0.75, 1.15))
-        self.chest = rng.triangular(0.7, 1.5, 4.0)
+        self.chest = rng.triangular(0.7, 1.8, 4.2)
         reach = anterior_extent * self.size * rng.uniform(0.92, 1.1)
-        distance = max(self.chest + reach, rng.uniform(6.0, 7.0))
-        half_width = np.radians(rng.triangular(30, 42, 47))
-        self.tilt = float(np.clip(rng.normal(0.22, 0.26), -0.45, 0.8))
-        self.bend = complex(rng.normal(0, 0.01), rng.normal(-0.008 - 0.03 * self.tilt, 0.01))
-        # A sonographer keeps both walls in the sector.
-        walls = 1j * distance + np.array([0.8 - 3.6j, -0.4 + 3.6j]) * np.exp(1j * self.tilt)
-        spread = np.arctan2(walls.real, walls.imag)
-        room = 0.88 * half_width
-        bearing = np.clip(rng.normal(-0.12, 0.11), -room - spread.min(), min(room - spread.max(), 0.15))
-        self.centre = distance * 1j * np.exp(-1j * bearing)
+        distance = max(self.chest + reach, rng.uniform(6.3, 7.8))
+        half_width = np.radians(rng.triangular(28, 42, 47))
+        self.tilt = float(np.clip(rng.normal(lean, 0.24), -0.3, 1.1))
+        self.bend = complex(rng.normal(0, 0.008), rng.normal(-0.01 - 0.012 * self.tilt, 0.011))
+        # Three slow waves, so that no two hearts share an outline.
+        self._waves = rng.normal(0, 0.55, (3, 2)) @ np.array([1, 1j])
+        self._wave_phases = rng.uniform(0, 2 * np.pi, 3)
+        self._wave_heights = rng.normal(0, 0.09, (3, 2)) @ np.array([1, 1j])
+        # A steep ventricle lies further toward the sector's edge.
+        self.centre = self._aim(distance, rng.normal(-0.17 - 0.2 * self.tilt, 0.12), half_width)
         self.breath = complex(*rng.normal(0, 0.16, 2))
         self.sway = rng.normal(0, 0.02)
         self.drift_hz = rng.uniform(0.15, 0.4, 2)
         self.drift_phase = rng.uniform(0, 2 * np.pi, 2)
 
-        zoomed = rng.random() < 0.15
-        near = rng.uniform(0.1, 0.45) * distance if zoomed else rng.uniform(0, 0.9) * (rng.random() < 0.6)
-        far = distance + (rng.uniform(4.6, 7) if zoomed else rng.triangular(4.3, 5.5, 11.5))
+        zoomed, deep = rng.random() < 0.12, rng.random() < 0.2
+        near = rng.uniform(0.1, 0.45) * distance if zoomed else rng.uniform(0, 0.9) * (rng.random() < 0.4)
+        far = distance + (rng.uniform(4.6, 7) if zoomed else rng.triangular(4.3, 6, 11))
+        if deep and not zoomed:
+            far = max(far, rng.uniform(17, _DEEPEST_CM))
         steer = rng.normal(0, 0.025)
         self.sector = Sector(
             apex=(0.0, far * np.sin(half_width + abs(steer)) / CM_PER_PIXEL),
@@ -49,6 +53,14 @@ class Probe:
         self.points = self._grid_points(DEPTHS, BEAMS)
         self._coarse_points = self._grid_points(*_COARSE).reshape(-1, 1)
 
+    def _aim(self, distance: float, bearing: float, half_width: float) -> complex:
+        """The heart's centre, as near to this bearing as keeps both walls in the sector."""
+        bearings = np.linspace(-0.55, 0.2, 76)
+        centres = distance * 1j * np.exp(-1j * bearings)
+        walls = centres[:, None] + np.array([-0.6 - 3.4j, -0.6 + 3.4j]) * np.exp(1j * self.tilt)
+        outside = (np.abs(np.arctan2(walls.real, walls.imag)).max(axis=1) - 0.95 * half_width).clip(min=0)
+        return complex(centres[np.argmin(np.abs(bearings - bearing) + 20 * outside)])
+
     def _grid_points(self, rows: int, columns: int) -> np.ndarray:
         depth = (np.arange(rows)[:, None] + 0.5) * DEPTHS / rows - 0.5
         down, right = self.sector.to_plane(depth, (np.arange(columns) + 0.5) * LINES / columns - 0.5)
@@ -57,7 +69,8 @@ class Probe:
     def place(self, points: np.ndarray, time_s: float) -> np.ndarray:
         """Heart coordinates to cm from the probe."""
         breath, sway = np.sin(2 * np.pi * self.drift_hz * time_s + self.drift_phase)
-        bent = points + self.bend * points.real**2
+        waves = np.sin((points[..., None] * self._waves).real + self._wave_phases)
+        bent = points + self.bend * points.real**2 + (waves * self._wave_heights).sum(axis=-1)
         placed = self.centre + self.breath * breath + bent * self.size * np.exp(1j * self.tilt)
         return placed * np.exp(1j * self.sway * sway)
 

@@ -32,6 +32,8 @@ class Tissue(IntEnum):
     FAT = auto()
     LUNG = auto()
     WALL_STRIPE = auto()
+    SEPTAL_BAND = auto()
+    WALL_TRABECULA = auto()
 
 
 Outline = tuple[Tissue, np.ndarray]

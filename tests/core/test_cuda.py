@@ -8,7 +8,7 @@ from workbench import Settings
 from workbench.core.model_store import read_model
 from workbench.core.source import scan
 from workbench.echo.caliper_points import calipers_in_pixels
-from workbench.echo.networks.landmark_net import LandmarkNet
+from workbench.echo.networks.close_up_net import CascadeNet
 from workbench.echo.networks.line_prior import LinePrior
 from workbench.training import corpus
 from workbench.training.landmarks import train_landmarks
@@ -40,7 +40,7 @@ def trained(kind, folder, name, device):
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize("kind", [LandmarkNet, LinePrior])
+@pytest.mark.parametrize("kind", [CascadeNet, LinePrior])
 def test_training_runs_on_cuda(kind, tmp_path, monkeypatch):
     monkeypatch.setattr(corpus, "_SHARD_FRAMES", 28)
     assert trained(kind, tmp_path, "model", "cuda").isfinite().all()

@@ -103,7 +103,7 @@ def test_the_estimate_follows_the_reference_better_than_blind_policies(clip, fin
 
 
 def test_lines_forced_away_from_the_ventricle_are_no_measurement_and_are_counted(clip):
-    run = measure(clip.recording, frames=14, changes={8: {"force": "0-10"}})
+    run = measure(clip.recording, frames=14, changes={8: {"force": "245-255"}})
     assert run.trace().reliable[3:8].all()
     assert {step.problem for step in run.steps[9:]} <= {EchoProblem.OFF_TARGET, EchoProblem.UNSEEN}
     assert run.steps[9].problem is EchoProblem.OFF_TARGET

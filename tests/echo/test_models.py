@@ -11,7 +11,7 @@ from workbench import InputError, Settings
 from workbench.core.measurement import keep_lines
 from workbench.core.model_store import load_model, model_path, read_model, save_model
 from workbench.echo.caliper_points import calipers_in_pixels
-from workbench.echo.networks.landmark_net import LandmarkNet
+from workbench.echo.networks.close_up_net import CascadeNet
 from workbench.echo.networks.line_memory import LineMemory
 from workbench.echo.networks.line_prior import LinePrior
 from workbench.echo.reading import read_with_saliency
@@ -36,12 +36,12 @@ def test_memory_interpolates_linearly_between_acquired_lines(lines):
 
 
 def test_a_saved_and_fused_model_computes_what_was_trained(tmp_path):
-    trained = read_model("plax-landmarks", LandmarkNet).eval()
+    trained = read_model("plax-landmarks", CascadeNet).eval()
     save_model(trained, tmp_path / "mine.safetensors")
     images = torch.rand(2, 256, 256, generator=torch.Generator().manual_seed(0))
-    loaded = load_model(str(tmp_path / "mine.safetensors"), LandmarkNet, CPU)
+    loaded = load_model(str(tmp_path / "mine.safetensors"), CascadeNet, CPU)
     torch.testing.assert_close(
-        loaded(images).heatmap_logits, trained(images).heatmap_logits, atol=1e-3, rtol=1e-3
+        loaded.overview(images).heatmap_logits, trained.overview(images).heatmap_logits, atol=1e-3, rtol=1e-3
     )
 
 
@@ -77,4 +77,5 @@ def test_no_tensor_strays_from_the_chosen_device(clip, calipers):
             torch.empty(256, 256, device=meta), torch.empty(256, dtype=torch.bool, device=meta)
         )
         reading, saliency = read_with_saliency(task, sampler.sample(measurement, 3, 2))
-    assert {(part.device, part.dtype) for part in (*reading, saliency)} == {(meta, torch.float32)}
+    parts = [part for part in (*reading, saliency) if part is not None]
+    assert {(part.device, part.dtype) for part in parts} == {(meta, torch.float32)}

@@ -10,7 +10,7 @@ from sample_data.echo import simulate
 from tests.echo.test_continuity import zoomed
 from workbench import Run, Settings, load_run, measure, save_run, summarise
 from workbench.core.step import LoopProblem
-from workbench.echo import reference
+from workbench.echo import full_scan
 from workbench.echo.beat_table import beat_table
 from workbench.echo.landmarks import Ruler
 from workbench.echo.recording import PLAYBACK_TIMES
@@ -23,7 +23,7 @@ WHOLE = np.arange(COUNT)
 
 @pytest.fixture(scope="module")
 def patient():
-    return simulate(900, frames=COUNT, fps=FPS)
+    return simulate(115065, frames=COUNT, fps=FPS)
 
 
 def video(patient, order=WHOLE, fps=FPS, frames=None):
@@ -130,8 +130,8 @@ def test_the_valve_is_read_on_the_full_frame_and_saved(patient, monkeypatch, tmp
         task = original(*given, **options)
         return lambda images: task(images)._replace(mitral_opening=images.mean())
 
-    original = reference.make_task
-    monkeypatch.setattr(reference, "make_task", make_task)
+    original = full_scan.make_task
+    monkeypatch.setattr(full_scan, "make_task", make_task)
     save_run(measure(patient.recording, frames=2), tmp_path / "run")
     openings = [step.mitral_opening for step in load_run(tmp_path / "run").steps]
     assert openings == pytest.approx(patient.recording.frames[:2].mean(axis=(1, 2)) / 255, rel=1e-4)

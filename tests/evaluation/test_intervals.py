@@ -6,7 +6,8 @@ from workbench import Settings, measure
 from workbench.echo.model_error import ModelError, model_error, read_model_errors, write_model_errors
 from workbench.echo.tasks import model_hashes
 from workbench.evaluation import intervals
-from workbench.evaluation.intervals import Measured, Patient, beat_coverage, full_scan_steps, measure_patient
+from workbench.evaluation.intervals import Measured, Patient, beat_coverage, measure_patient
+from workbench.evaluation.scoring import full_scan_steps
 
 
 def test_the_quick_full_scan_gives_a_runs_reference():

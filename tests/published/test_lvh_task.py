@@ -61,9 +61,9 @@ def test_planted_points_give_their_places_lengths_and_saliency(kind, background)
     assert [bool(gradient[0, int(d) + 1, int(line)]) for d, line in POINTS] == [True, True, False, False]
 
 
-def test_the_blur_is_the_heatmaps_spread_along_each_length():
+def test_the_deviation_is_the_heatmaps_spread_along_each_length():
     reading = LvhTask(spot_reader(ZeaLvhNet), RECORDING, CPU)(spots(POINTS)[None])
-    assert_allclose(reading.blur, 0.04 * 4 * 2**0.5, rtol=0.05)
+    assert_allclose(reading.deviation, 0.04 * 4 * 2**0.5, rtol=0.05)
 
 
 def test_the_pooled_reading_averages_heatmaps_and_not_lengths():

@@ -12,6 +12,7 @@ from sample_data.echo.long_axis import LongAxisHeart
 from sample_data.echo.probe import Probe
 from sample_data.echo.rhythm import Phase
 from sample_data.echo.shapes import Tissue
+from sample_data.scanner import SimulatedScanner
 from workbench.echo.landmarks import Ruler
 
 
@@ -23,6 +24,7 @@ def test_a_seed_gives_one_clip():
 
 @given(seed=st.integers(0, 10**6))
 @patch("sample_data.echo.long_axis._BEYOND_TIPS", 0)
+@patch.object(LongAxisHeart, "long_axis", 1 + 0j)
 def test_landmarks_at_the_leaflet_tips_span_the_stated_anatomy(seed):
     heart = LongAxisHeart(np.random.default_rng(seed))
     septum, cavity, wall = np.diff(heart.scene(Phase()).landmarks.imag)
@@ -86,6 +88,16 @@ def test_other_views_have_echoes_and_no_landmarks(view):
     assert clip.recording.frames.std() > 10
 
 
-def test_calipers_lie_just_beyond_the_leaflet_tips():
-    landmarks = LongAxisHeart(np.random.default_rng(0)).scene(Phase()).landmarks
-    np.testing.assert_allclose(landmarks.real, -0.55)
+def test_calipers_cross_the_long_axis_just_beyond_the_leaflet_tips():
+    heart = LongAxisHeart(np.random.default_rng(0))
+    along_axis = ((heart.scene(Phase()).landmarks + 0.35) / heart.long_axis).real
+    np.testing.assert_allclose(along_axis, 0, atol=1e-9)
+    assert 0 < np.angle(heart.long_axis) < 0.25
+
+
+def test_the_scanner_gives_the_seeds_clip_and_never_repeats_it():
+    scanner, every = SimulatedScanner(seed=5), np.arange(256)
+    frames, times = zip(*(scanner.acquire(every) for _ in range(125)), strict=True)
+    np.testing.assert_array_equal(frames[:2], simulate(5, 2, fps=30).recording.frames / 255)
+    assert len({frame.tobytes() for frame in frames}) == 125
+    np.testing.assert_allclose(np.diff(times), 1 / 30)

@@ -6,15 +6,17 @@ import pytest
 import torch
 
 from workbench import InputError, measure
-from workbench.core.model_store import read_model
+from workbench.core.model_store import model_path, read_model
+from workbench.echo.networks.close_up_net import CascadeNet
 from workbench.echo.networks.landmark_net import LandmarkNet
+from workbench.echo.sector import Sector
+from workbench.echo.window import in_plane
 from workbench.io.datasets import list_clips
 from workbench.published.denoiser import ZeaUNet
 from workbench.training import corpus
 from workbench.training.dps_prior import train_dps_prior
 from workbench.training.fit import fit
 from workbench.training.landmarks import train_landmarks
-from workbench.training.losses import to_cm
 from workbench.training.own_clips import own_items
 from workbench.training.prior import train_prior
 from workbench.training.recipe import Recipe
@@ -42,7 +44,10 @@ def test_cropping_and_mirroring_keep_true_positions():
     change = change._replace(warp=0 * change.warp)
     points, extent = 255 * torch.rand(12, 4, 2), torch.tensor([[1, 15], [-0.7, 0.6]]).expand(12, 2, 2)
     torch.testing.assert_close(
-        to_cm(change.points(points), change.extent(extent)), to_cm(points, extent), atol=1e-3, rtol=0
+        in_plane(change.sector(extent), change.points(points)),
+        in_plane(Sector((0, 0), (-0.7, 0.6), (1, 15)), points),
+        atol=1e-3,
+        rtol=0,
     )
 
 
@@ -76,13 +81,31 @@ def test_training_writes_a_model_that_a_run_can_use(role, clip, finished_run, tm
             CPU,
             prior="plax-prior",
         )
-        assert read_model(str(out), LandmarkNet).config == read_model("plax-landmarks", LandmarkNet).config
+        assert read_model(str(out), CascadeNet).config == read_model("plax-landmarks", CascadeNet).config
     else:
         train_prior(Recipe(out=out, corpus=tmp_path, steps=2, clips=1, batch=2), CPU, task="plax-landmarks")
     run = measure(clip.recording, frames=2, **{role: str(out)})
     assert run.models[role] != finished_run.models[role]
     assert np.isfinite(run.steps[1].estimate).all()
     assert run.steps[1].estimate[0] != finished_run.steps[1].estimate[0]
+
+
+def test_one_command_trains_every_shipped_model_and_a_rerun_changes_none(
+    linewise, clip, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(corpus, "_SHARD_FRAMES", 28)
+    command = "train", "shipped", "--out", tmp_path / "models", "--share=0.00006", "--device=cpu"
+    assert linewise(*command)[0] == 0
+    models = {path.stem: path for path in (tmp_path / "models").glob("plax-*.safetensors")}
+    assert set(models) == {path.stem for path in model_path("plax-prior").parent.glob("*.safetensors")}
+    run = measure(
+        clip.recording, frames=1, task=str(models["plax-landmarks"]), prior=str(models["plax-prior"])
+    )
+    assert np.isfinite(run.steps[0].estimate).all()
+    before = [path.read_bytes() for path in models.values()]
+    code, printed, _ = linewise(*command)
+    assert (code, printed.count("Resuming")) == (0, 3)
+    assert [path.read_bytes() for path in models.values()] == before
 
 
 @pytest.fixture
@@ -106,7 +129,8 @@ def labels(clip, clip_file, tmp_path):
 
 def test_own_labels_land_where_they_were_placed(clip, clip_file, labels):
     items = own_items(list_clips(clip_file.parent, labels=labels), 2, labelled=True)
-    found = to_cm(torch.from_numpy(items["landmarks"][:, 0]), torch.from_numpy(items["extent"]))
+    radii, angles = items["extent"][0].tolist()
+    found = in_plane(Sector((0, 0), angles, radii), torch.from_numpy(items["landmarks"][:, 0]))
     true = 0.03 * np.stack(
         clip.recording.sector.to_plane(*np.moveaxis(clip.landmarks[[0, 9]], -1, 0)), axis=-1
     )
@@ -127,9 +151,9 @@ def test_two_processes_under_torchrun_see_other_examples_and_end_with_one_model(
 import os, torch
 from workbench.cli import main
 from workbench.training import landmarks
-def fit(network, losses, recipe, fit=landmarks.fit):
-    fit(network, losses, recipe)
-    state = [network.maps.weight, network.stem.norm.running_mean]
+def fit(network, losses, recipe, frozen, fit=landmarks.fit):
+    fit(network, losses, recipe, frozen)
+    state = [network.close_up.maps.weight, network.close_up.stem.norm.running_mean]
     torch.save(state, {str(tmp_path)!r} + "/" + os.environ["RANK"])
 landmarks.fit = fit
 main()""")
@@ -154,6 +178,6 @@ main()""")
     assert result.returncode == 0, result.stderr
     (weights, seen), (other_weights, other_seen) = (torch.load(tmp_path / rank) for rank in "01")
     assert torch.equal(weights, other_weights)
-    assert not torch.equal(weights, read_model("plax-landmarks", LandmarkNet).maps.weight)
+    assert not torch.equal(weights, read_model("plax-landmarks", CascadeNet).close_up.maps.weight)
     assert not torch.equal(seen, other_seen)
-    assert read_model(str(tmp_path / "m.safetensors"), LandmarkNet).maps.weight.isfinite().all()
+    assert read_model(str(tmp_path / "m.safetensors"), CascadeNet).close_up.maps.weight.isfinite().all()

@@ -55,12 +55,31 @@ def live(data: Data, settings: Settings) -> None:
 @app.command()
 @with_settings
 def real(data: Data, settings: Settings) -> None:
-    """Score the full scan against the labels, the estimate against the full scan, and the other views."""
+    """Score the caliper tracker against the labels, the estimate against the full scan, and other views."""
     from workbench.evaluation import real
 
     clips = real.read_clips(data, "plax")
-    print_table(real.against_labels(clips, settings))
+    print_table(real.tracker_against_labels(clips, settings))
     print_table(real.tracking(clips | real.read_clips(data, "other"), settings))
+
+
+@app.command()
+@with_settings
+def accuracy(
+    data: Data,
+    settings: Settings,
+    clips: Annotated[int, typer.Option(min=1, help="Simulated patients.")] = 60,
+) -> None:
+    """The full scan against experts, model labels and simulated truth, and how steadily it tracks."""
+    from workbench.evaluation import accuracy
+    from workbench.evaluation.real import read_clips
+
+    for table in accuracy.against_experts(data, settings):
+        print_table(table)
+    recordings = read_clips(data, "plax")
+    print_table(accuracy.against_labels(recordings, settings))
+    print_table(accuracy.steadiness(recordings | read_clips(data, "plax_more"), settings))
+    print_table(accuracy.against_truth(clips, settings))
 
 
 @app.command()

@@ -18,10 +18,28 @@ Out = Annotated[Path, typer.Option(help="The model file to write; a checkpoint i
 
 
 def _train(train: Callable[..., None], recipe: Recipe, *models: str | None) -> None:
+    from workbench.training.checkpoints import check_model_destination
     from workbench.training.processes import process_group
 
+    check_model_destination(recipe.out)
     with process_group(recipe.device) as device:
         train(recipe, device, *models)
+
+
+@app.command()
+def shipped(
+    out: Annotated[Path, typer.Option(help="The folder for the models, their checkpoints and the corpus.")],
+    share: Annotated[
+        float, typer.Option(min=1e-5, max=100, help="Of the usual steps and patients; 0.01 is a trial.")
+    ] = 1.0,
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
+) -> None:
+    """All three echo models, from nothing but the simulator."""
+    from workbench.training.processes import process_group
+    from workbench.training.shipped import train_shipped
+
+    with process_group(device) as chosen:
+        train_shipped(out, out / "corpus", share, chosen)
 
 
 @app.command()
@@ -30,13 +48,13 @@ def landmarks(
     out: Out,
     training: Training,
     prior: Annotated[
-        str | None, typer.Option(help="A prior whose samples must be read as full frames are.")
+        str | None, typer.Option(help="A prior whose reconstructions it also learns to read.")
     ] = None,
 ) -> None:
-    """The four-caliper heatmap model. By default 9000 steps of 24 frames, on 21000 simulated patients."""
-    from workbench.training.landmarks import train_landmarks
+    """The four-caliper model."""
+    from workbench.training.shipped import LANDMARKS, train_landmarks
 
-    _train(train_landmarks, Recipe.of(out, training, steps=9000, clips=21000, batch=24), prior)
+    _train(train_landmarks, Recipe.of(out, training, **LANDMARKS), prior)
 
 
 @app.command()
@@ -46,19 +64,19 @@ def prior(
     training: Training,
     task: Annotated[str | None, typer.Option(help="A landmark model whose error joins the loss.")] = None,
 ) -> None:
-    """The fast sampler's model. By default 3000 steps of 16 frames, on 1200 simulated patients."""
-    from workbench.training.prior import train_prior
+    """The fast sampler's model."""
+    from workbench.training.shipped import PRIOR, train_prior
 
-    _train(train_prior, Recipe.of(out, training, steps=3000, clips=1200, batch=16), task)
+    _train(train_prior, Recipe.of(out, training, **PRIOR), task)
 
 
 @app.command()
 @with_settings
 def dps_prior(out: Out, training: Training) -> None:
-    """The dps sampler's model. By default 4000 steps of 16 windows, on 1200 simulated patients."""
-    from workbench.training.dps_prior import train_dps_prior
+    """The dps sampler's model."""
+    from workbench.training.shipped import DPS_PRIOR, train_dps_prior
 
-    _train(train_dps_prior, Recipe.of(out, training, steps=4000, clips=1200, batch=16))
+    _train(train_dps_prior, Recipe.of(out, training, **DPS_PRIOR))
 
 
 @app.command()

@@ -18,6 +18,8 @@ _PACKAGE = Path(__file__).parents[1]
 
 Network = TypeVar("Network", bound=torch.nn.Module)
 """Any module that keeps its constructor's arguments in `config`."""
+Kinds = type[Network] | tuple[type[Network], ...]
+"""As for `isinstance`: the class that a file must hold, or several."""
 
 
 def save_model(network: torch.nn.Module, path: Path) -> None:
@@ -53,8 +55,8 @@ def file_hash(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def read_model(name: str, kind: type[Network]) -> Network:
-    """A trainable network on the CPU."""
+def read_model(name: str, kinds: Kinds[Network]) -> Network:
+    """A trainable network on the CPU, of one of these kinds."""
     try:
         with safe_open(model_path(name), "pt") as stored:
             description = json.loads((stored.metadata() or {})["linewise"])
@@ -63,8 +65,10 @@ def read_model(name: str, kind: type[Network]) -> Network:
         raise InputError(f"{name}: not a Linewise model file") from error
     if description["version"] > FORMAT_VERSION:
         raise InputError(f"{name}: written by a newer Linewise (model format {description['version']})")
-    if description["network"] != kind.__name__:
-        raise InputError(f"{name}: holds a {description['network']}, where a {kind.__name__} is needed")
+    kinds = kinds if isinstance(kinds, tuple) else (kinds,)
+    kind = next((kind for kind in kinds if kind.__name__ == description["network"]), None)
+    if kind is None:
+        raise InputError(f"{name}: holds a {description['network']}, where a {kinds[0].__name__} is needed")
     # Building a network draws its initial weights, which must not move the caller's random state.
     with torch.random.fork_rng(devices=[]):
         network = kind(**description["config"])
@@ -72,14 +76,14 @@ def read_model(name: str, kind: type[Network]) -> Network:
     return network
 
 
-def load_model(name: str, kind: type[Network], device: torch.device) -> Network:
+def load_model(name: str, kinds: Kinds[Network], device: torch.device) -> Network:
     """A frozen network, ready for inference; loaded once for each content and device."""
-    return _frozen_model(name, file_hash(model_path(name)), kind, device)  # type: ignore[arg-type]
+    return _frozen_model(name, file_hash(model_path(name)), kinds, device)
 
 
 @lru_cache(maxsize=8)
-def _frozen_model(name: str, _content: str, kind: type[Network], device: torch.device) -> Network:
-    network = read_model(name, kind).eval()
+def _frozen_model(name: str, _content: str, kinds: Kinds[Network], device: torch.device) -> Network:
+    network = read_model(name, kinds).eval()
     for module in list(network.modules()):
         # A block with batch normalisation can fold it into its convolution.
         if fuse := getattr(module, "fuse", None):

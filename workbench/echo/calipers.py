@@ -119,4 +119,4 @@ class CaliperTask:
             view = torch.stack([torch.sigmoid(20 * (matched - _MIN_MATCH)), torch.zeros_like(matched)])
             points = points[self._order]
             lengths = self._ruler.lengths(points) * self._given
-            return Reading(each, lengths, points, self._ruler.blur(points, spread), view)
+            return Reading(each, lengths, points, self._ruler.deviation(points, spread), view)

@@ -35,9 +35,11 @@ class LvhTask:
             shares, found = self._shares(heatmaps.mean(dim=0))
             centres = self._centres(shares)
             points = self._canvas.to_grid(centres)
-            blur = self._ruler.blur(points, self._grid_covariance(shares, centres))
+            deviation = self._ruler.deviation(points, self._grid_covariance(shares, centres))
             suits = found.all().float()
-            return Reading(each, self._ruler.lengths(points), points, blur, torch.stack([suits, 0 * suits]))
+            return Reading(
+                each, self._ruler.lengths(points), points, deviation, torch.stack([suits, 0 * suits])
+            )
 
     def _shares(self, heatmaps: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """Maps (..., rows, columns) that sum to one, an empty one being uniform; and which were not empty."""

@@ -14,12 +14,14 @@ from workbench.core.measurement import Posterior
 from workbench.core.policies import Evidence
 from workbench.core.step import Belief, Problem, Request
 from workbench.echo import bands
+from workbench.echo.landmarks import Ruler
 from workbench.echo.line_choice import most_informative
 from workbench.echo.line_grid import line_scores, measurement_on_grid
 from workbench.echo.patient_prior import PatientSampler
-from workbench.echo.reading import Task, mitral_opening_in, read_with_saliency
+from workbench.echo.reading import Reading, Task, mitral_opening_in, read_with_saliency
 from workbench.echo.recording import Recording
 from workbench.echo.sampler_choice import make_sampler
+from workbench.echo.second_reader import disagreement
 from workbench.echo.sector import DEPTHS, LINES
 from workbench.echo.settings import MEASURES, EchoSettings
 from workbench.echo.step import EchoStep
@@ -38,6 +40,7 @@ class EchoPerception:
         settings.refuse_unused()
         self.device = device = choose_device(settings.device)
         self._settings, self._line_count = settings, geometry.line_count
+        self._ruler = Ruler(geometry)
         self._sampler = make_sampler(settings, device)
         self._make_task = partial(make_task, geometry, settings, device)
         self._task: Task | None = None
@@ -86,7 +89,7 @@ class EchoPerception:
             **vars(request),
             estimate=reading.pooled.cpu().numpy(),
             points=reading.points.cpu().numpy(),
-            deviation=reading.blur.cpu().numpy(),
+            deviation=reading.deviation.cpu().numpy(),
             noise=float((salient_variance / (samples[0].square().mean() + 1e-6)).sqrt()),
             view=reading.view.cpu().numpy(),
             mitral_opening=mitral_opening_in(reading),
@@ -97,7 +100,7 @@ class EchoPerception:
             deviation=((255 * variance.sqrt() + 0.5).clamp(max=255).byte() * ~self._acquired).cpu().numpy(),
             saliency=(saliency / (saliency.max() + _TINY)).half().cpu().numpy(),
         )
-        return self._judged(step, reading.each.cpu().numpy()), belief
+        return self._judged(step, reading), belief
 
     def skip(self, request: Request, problem: Problem) -> tuple[EchoStep, Belief]:
         """The frame leaves no trace in the sampler or the task, as a title card must not."""
@@ -107,18 +110,21 @@ class EchoPerception:
             request.settings.samples, (DEPTHS, LINES)
         )
 
-    def _judged(self, step: EchoStep, each: np.ndarray) -> EchoStep:
-        """With its band and any problem. `each` (samples, outputs) is the task on each sample."""
+    def _judged(self, step: EchoStep, reading: Reading) -> EchoStep:
+        """With its band and any problem."""
         settings, recent = step.settings, [*self._recent, step]
         self._recent.append(step)
         if settings.band == "calibrated" and not settings.has_own_task:
             margin = bands.margin(recent)
         else:
-            spread = each.std(axis=0)[: len(MEASURES)]
+            spread = reading.each.cpu().numpy().std(axis=0)[: len(MEASURES)]
             reach = 1.0 if settings.band == "samples" else NormalDist().inv_cdf((1 + bands.LEVEL) / 2)
             margin = reach * np.pad(spread, (0, len(MEASURES) - len(spread)), constant_values=np.nan)
         if settings.has_own_task:
             return replace(step, margin=margin)
         return replace(
-            step, margin=margin, problem=self._view.problem(step.view[0]) or estimate_problem(recent)
+            step,
+            margin=margin,
+            problem=self._view.problem(step.view[0])
+            or estimate_problem(recent, disagreement(reading, self._ruler)),
         )

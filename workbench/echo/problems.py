@@ -9,5 +9,6 @@ class EchoProblem(Problem):
     UNDER_TEXT = "text covered a border of the ventricle"
     LOST = "the track is lost"
     UNCLEAR = "the walls are hidden or ambiguous"
+    DISPUTED = "two readers put the calipers on different walls"
     UNSEEN = "too few lines so far to place the calipers"
     OFF_TARGET = "no recent line crosses the ventricle"

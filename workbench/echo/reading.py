@@ -17,12 +17,16 @@ class Reading(NamedTuple):
     """(measures,) from all the images together; NaN for a measure that the task does not give."""
     points: torch.Tensor
     """(4, 2) depth and line of the calipers."""
-    blur: torch.Tensor
+    deviation: torch.Tensor
     """(measures,): how uncertain the task itself is about each length."""
     view: torch.Tensor
     """(2,) probabilities: that the view suits the task, and that it is mirrored."""
     mitral_opening: torch.Tensor | None = None
     """() from 0, shut, to 1, where the task reads it."""
+    second_points: torch.Tensor | None = None
+    """(4, 2): the calipers by a network of another design, where the task has one."""
+    second_deviation: torch.Tensor | None = None
+    """(measures,): how uncertain that network is."""
 
 
 def mitral_opening_in(reading: Reading) -> float:

@@ -5,20 +5,20 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from workbench.core.measurement import grey_levels
 from workbench.core.source import Answer
 from workbench.core.step import Belief, LoopProblem, Problem, Step
-from workbench.echo.line_grid import to_grid
+from workbench.echo.full_scan import FullScan
+from workbench.echo.landmarks import Ruler
 from workbench.echo.problems import EchoProblem
 from workbench.echo.reading import mitral_opening_in
 from workbench.echo.recording import Recording
+from workbench.echo.second_reader import disagreement, second_doubt
 from workbench.echo.settings import EchoSettings
 from workbench.echo.step import EchoStep
-from workbench.echo.tasks import make_task
-from workbench.echo.trust import MAX_REFERENCE_DOUBT, VENTRICLE_LINES, ViewJudge, doubt
+from workbench.echo.trust import MAX_REFERENCE_DOUBT, VENTRICLE_LINES, ViewJudge, doubt, reference_problem
 from workbench.echo.under_text import withhold_under_text
 
-_OF_THE_VIEW = (LoopProblem.BLANK, EchoProblem.NOT_LONG_AXIS, EchoProblem.LOST)
+_OF_THE_VIEW = (LoopProblem.BLANK, EchoProblem.NOT_LONG_AXIS, EchoProblem.LOST, EchoProblem.DISPUTED)
 """Where the full frame is sound, these problems of the estimate mean that the lines were too few."""
 
 
@@ -31,9 +31,11 @@ def _ventricle(points: np.ndarray) -> tuple[slice, slice]:
 
 class EchoReplay:
     def __init__(self, recording: Recording, settings: EchoSettings, device: torch.device) -> None:
-        self._recording, self._settings, self._device = recording, settings, device
-        # Its own task, since one that follows its readings would carry the full frame into the estimate.
-        self._task = make_task(recording, settings, device, private=True)
+        self._recording, self._settings = recording, settings
+        full_scan = FullScan(recording, settings, device)
+        self._readings, self._ruler = iter(full_scan), Ruler(recording)
+        self._is_full_scan = full_scan.looks_ahead
+        """Whether every line so far was acquired, and the full scan's reading is better than the loop's."""
         self._view = ViewJudge(tracks_calipers=settings.calipers is not None)
 
     def available(self, frame: int) -> None:
@@ -49,18 +51,22 @@ class EchoReplay:
         pixels = self._recording.frames[frame]
         if not pixels.any():
             return replace(step, reference_problem=LoopProblem.BLANK), belief
-        with torch.no_grad():
-            reading = self._task(to_grid(grey_levels(pixels, self._device))[None])
+        reading, jump = next(self._readings)
         step = replace(
             step,
             reference=reading.pooled.cpu().numpy(),
             reference_points=reading.points.cpu().numpy(),
-            reference_deviation=reading.blur.cpu().numpy(),
+            reference_deviation=reading.deviation.cpu().numpy(),
             view=reading.view.cpu().numpy(),
             mitral_opening=mitral_opening_in(reading),
         )
+        self._is_full_scan &= bool(step.lines.all())
+        if self._is_full_scan:
+            step = replace(step, estimate=step.reference, points=step.reference_points, problem=None)
         unsound = (
             LoopProblem.OTHER_VIEW if self._recording.continuity.other_view[frame] else self._problem(step)
+        ) or reference_problem(
+            disagreement(reading, self._ruler), second_doubt(reading), jump, self._recording.fps
         )
         if unsound is EchoProblem.LOST and self._recording.frame_count == 1:
             unsound = EchoProblem.UNCLEAR

@@ -12,13 +12,14 @@ from torch.nn.functional import pad
 from workbench.core.errors import InputError
 from workbench.core.instances import instance
 from workbench.core.measurement import grey_levels
-from workbench.core.model_store import file_hash, load_model, model_path
+from workbench.core.model_store import file_hash, model_path
 from workbench.core.text_forms import code_name
 from workbench.echo.caliper_points import calipers_on_grid, placed_frame
 from workbench.echo.calipers import CaliperTask
+from workbench.echo.cascade import CascadeTask
 from workbench.echo.landmarks import LandmarkTask
 from workbench.echo.line_grid import to_grid
-from workbench.echo.networks.landmark_net import LandmarkNet
+from workbench.echo.networks.close_up_net import CascadeNet, load_landmarks
 from workbench.echo.reading import Reading, Task
 from workbench.echo.recording import Recording
 from workbench.echo.settings import MEASURES, EchoSettings
@@ -93,7 +94,11 @@ def make_task(
         from workbench.echo.lvh_task import make_lvh_task
 
         return make_lvh_task(model, recording, device)
-    network = load_model(model, LandmarkNet, device)
+    network = load_landmarks(model, device)
+    if isinstance(network, CascadeNet):
+        if settings.calipers is None:
+            return CascadeTask(network, recording)
+        network = network.overview
     if settings.calipers is None:
         return LandmarkTask(network, recording)
     frame = placed_frame(recording, settings) if placed is None else placed

@@ -21,6 +21,15 @@ _UNSEEN_FRAMES = 2
 MAX_REFERENCE_DOUBT = 0.065
 MAX_ESTIMATE_DOUBT = 0.08
 """Limits of `doubt`. A reconstruction is smoother than a full frame, and so are its heatmaps."""
+_MAX_REFERENCE_DISAGREEMENT = 0.15
+_MAX_ESTIMATE_DISAGREEMENT = 0.25
+"""Of the two readers' LVID. The overview also reads what lies far from any line, which is a guess."""
+_MAX_SECOND_DOUBT = 0.095
+"""The overview is coarser, and so less sure: about one simulated picture in 25 is beyond this."""
+_FASTEST_CHANGE = 4.8
+"""Of LVID, in lengths a second: about the early filling of a hyperdynamic heart."""
+_HARMLESS_JUMP = 0.1
+"""A video may hold each picture for several frames, and then moves this much in one."""
 
 
 def doubt(deviation: np.ndarray, lengths: np.ndarray) -> float:
@@ -51,11 +60,22 @@ class ViewJudge:
         return EchoProblem.LOST if probability < 0.5 else None
 
 
-def estimate_problem(recent: Sequence[EchoStep]) -> EchoProblem | None:
+def reference_problem(
+    disagreement: float, second_doubt: float, jump: float, fps: float | None
+) -> EchoProblem | None:
+    """Whether a second reader and the motion bear the calipers out. `jump` is a share of LVID."""
+    if disagreement > _MAX_REFERENCE_DISAGREEMENT:
+        return EchoProblem.DISPUTED
+    if second_doubt > _MAX_SECOND_DOUBT:
+        return EchoProblem.LOST
+    return EchoProblem.LOST if fps and jump > max(_FASTEST_CHANGE / fps, _HARMLESS_JUMP) else None
+
+
+def estimate_problem(recent: Sequence[EchoStep], disagreement: float = 0.0) -> EchoProblem | None:
     """Whether the lines so far support the last of the `recent` steps."""
     step = recent[-1]
     if not doubt(step.deviation, step.estimate) < MAX_ESTIMATE_DOUBT:
         return EchoProblem.UNSEEN
     if min(distance_to_calipers(each, step.points) for each in recent[-_UNSEEN_FRAMES:]) > VENTRICLE_LINES:
         return EchoProblem.OFF_TARGET
-    return None
+    return EchoProblem.DISPUTED if disagreement > _MAX_ESTIMATE_DISAGREEMENT else None

@@ -10,8 +10,6 @@ import torch
 
 from sample_data.echo import simulate
 from workbench import InputError, Recording, Run, Settings
-from workbench.core.device import choose_device
-from workbench.core.step import Belief
 from workbench.echo.beat_table import (
     QUANTITIES,
     Quantities,
@@ -22,12 +20,11 @@ from workbench.echo.beat_table import (
 from workbench.echo.beats import Beat
 from workbench.echo.landmarks import Ruler
 from workbench.echo.model_error import ModelError
-from workbench.echo.reference import EchoReplay
 from workbench.echo.rhythm import rhythm_of
 from workbench.echo.settings import MEASURES
-from workbench.echo.step import EchoRun, EchoStep
+from workbench.echo.step import EchoRun
 from workbench.echo.still import still_quantities
-from workbench.evaluation.scoring import Row, steps_of
+from workbench.evaluation.scoring import Row, full_scan_steps, steps_of
 
 _FRAMES = 80
 """Two or three beats at the simulator's usual rates."""
@@ -62,15 +59,6 @@ def measure_patient(seed: int, settings: Settings, with_few_lines: bool) -> Pati
     }
     beats = {name: measured for name, run in runs.items() if len((measured := _beats(run, truth)).truth)}
     return Patient(beats, _stills(clip.recording, settings, truth))
-
-
-def full_scan_steps(recording: Recording, settings: Settings) -> list[EchoStep]:
-    """The steps of a scan of every line, from the reference alone, which spares the loop's work."""
-    replay = EchoReplay(recording, settings, choose_device(settings.device))
-    lines, belief = np.ones(recording.line_count, bool), Belief.empty(1, (0, 0))
-    empty = EchoStep(settings=settings, lines=lines, scores=lines, margin=np.zeros(len(MEASURES)))
-    steps = [replay.join(frame, empty, belief)[0] for frame in range(recording.frame_count)]
-    return [replace(step, estimate=step.reference) for step in steps]
 
 
 def _beats(run: EchoRun, truth: np.ndarray) -> Measured:

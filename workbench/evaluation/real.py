@@ -10,11 +10,8 @@ import numpy as np
 
 from workbench import InputError, Recording, Run, Settings, read, summarise
 from workbench.api.scanning import complete
-from workbench.core.device import choose_device
-from workbench.core.measurement import grey_levels
-from workbench.echo.tasks import make_task
 from workbench.evaluation.labels import read_labels
-from workbench.evaluation.scoring import Row
+from workbench.evaluation.scoring import Row, full_scan_steps
 
 
 def clip_paths(data: Path, group: str) -> list[Path]:
@@ -39,31 +36,16 @@ def labelled_calipers(name: str) -> dict[str, Any]:
 
 
 def full_scan_lvid(recording: Recording, settings: Settings) -> np.ndarray:
-    """(frames,) the task on each fully sampled frame."""
-    device = choose_device(settings.device)
-    task = make_task(recording, settings, device)
-    return np.array([float(task(grey_levels(frame[None], device)).pooled[0]) for frame in recording.frames])
+    """(frames,) the reference."""
+    return np.array([step.reference[0] for step in full_scan_steps(recording, settings)])
 
 
-def against_labels(clips: dict[str, Recording], settings: Settings) -> Iterator[Row]:
-    """Differences in % of the labels' mean. Each pass is compared at the frame that it chose."""
+def tracker_against_labels(clips: dict[str, Recording], settings: Settings) -> Iterator[Row]:
+    """The tracker starts on the first pass's ED calipers; its difference from that pass's ES, in %."""
     for name, phases in read_labels().items():
-        recording = clips[name]
-        found = full_scan_lvid(recording, settings)
-        labelled = np.array([[label.lvid(recording) for label in phases[phase]] for phase in ("ED", "ES")])
-        measured = np.array([[found[label.frame] for label in phases[phase]] for phase in ("ED", "ES")])
-        errors = 100 * (measured.mean(axis=1) / labelled.mean(axis=1) - 1)
-        apart = 100 * np.ptp(labelled, axis=1) / labelled.mean(axis=1)
-        tracked = full_scan_lvid(recording, replace(settings, **labelled_calipers(name)))
-        yield {
-            "clip": name,
-            "passes differ, ED": round(apart[0], 1),
-            "passes differ, ES": round(apart[1], 1),
-            "model, ED": round(errors[0], 1),
-            "model, ES": round(errors[1], 1),
-            "model, mean size": round(np.abs(errors).mean(), 1),
-            "tracker, ES": round(100 * (tracked[phases["ES"][0].frame] / labelled[1, 0] - 1), 1),
-        }
+        label = phases["ES"][0]
+        tracked = full_scan_lvid(clips[name], replace(settings, **labelled_calipers(name)))[label.frame]
+        yield {"clip": name, "tracker, ES": round(100 * (tracked / label.lvid(clips[name]) - 1), 1)}
 
 
 def tracking(clips: dict[str, Recording], settings: Settings) -> Iterator[Row]:

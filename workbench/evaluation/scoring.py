@@ -1,12 +1,17 @@
 """Running the loop for its numbers alone."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from workbench.api.settings import Settings
+from workbench.core.device import choose_device
 from workbench.core.source import scan
+from workbench.core.step import Belief
 from workbench.echo.recording import Recording
+from workbench.echo.reference import EchoReplay
+from workbench.echo.settings import MEASURES, EchoSettings
 from workbench.echo.step import EchoStep
 
 Row = dict[str, str | float | None]
@@ -15,6 +20,17 @@ Row = dict[str, str | float | None]
 
 def steps_of(recording: Recording, settings: Settings) -> list[EchoStep]:
     return [step for step, _ in scan(recording, settings) if isinstance(step, EchoStep)]
+
+
+def full_scan_steps(recording: Recording, settings: Settings) -> list[EchoStep]:
+    """The steps of a scan of every line, from the reference alone, which spares the loop's work."""
+    own = recording.modality.accept(settings)
+    assert isinstance(own, EchoSettings)
+    replay = EchoReplay(recording, own, choose_device(own.device))
+    lines, belief = np.ones(recording.line_count, bool), Belief.empty(1, (0, 0))
+    empty = EchoStep(settings=own, lines=lines, scores=lines, margin=np.zeros(len(MEASURES)))
+    steps = [replay.join(frame, empty, belief)[0] for frame in range(recording.frame_count)[: own.frames]]
+    return [replace(step, estimate=step.reference) for step in steps]
 
 
 def absolute_errors(steps: Sequence[EchoStep]) -> np.ndarray:

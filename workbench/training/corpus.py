@@ -13,6 +13,7 @@ import torch
 from sample_data.echo import simulate
 from sample_data.echo.probe import BEAMS, CM_PER_PIXEL
 from workbench.api.scanning import watched
+from workbench.core.digests import own_code
 from workbench.core.filters import resize
 from workbench.echo.sector import DEPTHS
 from workbench.export.files import new_file
@@ -23,8 +24,6 @@ from workbench.training.recipe import Recipe
 
 STILL_FRAMES = 2
 CLIP_FRAMES = 28
-_SIMULATOR = 2
-"""Rises when the simulator changes, so that shards of the old one are not used."""
 _SHARD_FRAMES = 1400
 _VIEW_CYCLE = ("plax",) * 43 + ("psax",) * 3 + ("hidden",) * 2 + ("apical", "none")
 _STILLS_FPS = 4.5
@@ -38,7 +37,9 @@ class Corpus:
     landmarks: torch.Tensor
     """(clips, frames, 4, 2) depth and line."""
     tissue: torch.Tensor
-    """uint8 (clips, frames, 64, 32)."""
+    """uint8 (clips, frames, *TISSUE_GRID)."""
+    mitral_opening: torch.Tensor
+    """(clips, frames) from 0 to 1; NaN where it is not known."""
     extent: torch.Tensor
     """(clips, 2, 2): near and far radius in cm, then left and right angle."""
 
@@ -55,6 +56,7 @@ def _simulate_shard(seed: int, shard: int, frames: int) -> dict[str, np.ndarray]
         "frames": torch.stack(images).round().byte().numpy(),
         "landmarks": np.stack([clip.landmarks for clip in clips]),
         "tissue": np.stack([clip.tissue for clip in clips]),
+        "mitral_opening": np.stack([clip.mitral_opening for clip in clips]),
         "extent": np.array([[np.multiply(s.radii, CM_PER_PIXEL), s.angles] for s in sectors], np.float32),
     }
 
@@ -67,7 +69,9 @@ def _write_shard(path: Path, seed: int, shard: int, frames: int) -> None:
 def simulate_shards(folder: Path, clips: int, frames: int, seed: int) -> list[Path]:
     """The files of at least `clips` clips of `frames` frames; those that `folder` lacks are made first."""
     count = -(-clips // (_SHARD_FRAMES // frames))
-    paths = [folder / f"v{_SIMULATOR}_seed{seed}_frames{frames}_{shard:03}.npz" for shard in range(count)]
+    # Named by the simulator's source, so that shards of another simulator are not used.
+    simulator = own_code("sample_data/echo")[:8]
+    paths = [folder / f"{simulator}_seed{seed}_frames{frames}_{shard:03}.npz" for shard in range(count)]
     with first_goes_first():
         jobs = [(path, seed, shard, frames) for shard, path in enumerate(paths) if not path.exists()]
         if len(jobs) == 1:
@@ -93,14 +97,14 @@ def load_corpus(folder: Path, clips: int, frames: int, seed: int, device: torch.
 
 def corpus_for(recipe: Recipe, frames: int, device: torch.device, labelled: bool = False) -> Corpus:
     """The simulated clips and the user's own, which are repeated until they are about as many."""
-    simulated = (
-        load_corpus(recipe.corpus, recipe.clips, frames, recipe.seed, device) if recipe.clips else None
-    )
-    if recipe.data is None:
-        assert simulated is not None
+    own = None
+    # First, so that a bad label is refused before minutes of simulation.
+    if recipe.data is not None:
+        split = recipe.split or ("train" if measurements_in(recipe.data) else None)
+        own = own_items(list_clips(recipe.data, split, recipe.labels), frames, labelled)
+        if not recipe.clips:
+            return _joined([own], device)
+    simulated = load_corpus(recipe.corpus, recipe.clips, frames, recipe.seed, device)
+    if own is None:
         return simulated
-    split = recipe.split or ("train" if measurements_in(recipe.data) else None)
-    own = own_items(list_clips(recipe.data, split, recipe.labels), frames, labelled)
-    if simulated is None:
-        return _joined([own], device)
     return _joined([vars(simulated), *[own] * max(1, len(simulated.frames) // len(own["frames"]))], device)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 
 from workbench.core.filters import blur_matrix, resize
-from workbench.echo.sector import GRID
+from workbench.echo.networks.close_up_net import FINEST
 from workbench.training.chance import chance, sometimes, uniform
 
 
@@ -36,13 +36,13 @@ class Look(NamedTuple):
 
 
 def degrade(images: torch.Tensor) -> torch.Tensor:
-    """(batch, *GRID) with blur as in posterior samples, edge enhancement, haze, dropouts and noise."""
+    """(batch, *FINEST) with blur as in posterior samples, edge enhancement, haze, dropouts and noise."""
     batch = len(images)
-    soft = blur_matrix(GRID[0], uniform(0.5, 1.4)) @ images @ blur_matrix(GRID[1], uniform(0.6, 2.2)).T
-    blurred = chance(0.45, batch, 1, 1) * resize(uniform(0.2, 1.6, batch, 1, 6), GRID).clamp(max=1)
-    images = torch.lerp(images, soft, blurred - sometimes(0.2, 1.5, batch, 1, 1)).clamp(0, 1)
-    haze = resize(uniform(-0.05, 0.3, batch, 4, 3).clamp(min=0), GRID) * chance(0.25, batch, 1, 1)
+    soft = blur_matrix(FINEST[0], uniform(0.9, 2.6)) @ images @ blur_matrix(FINEST[1], uniform(1.0, 4.4)).T
+    blurred = chance(0.35, batch, 1, 1) * resize(uniform(0.4, 2.0, batch, 1, 6), FINEST).clamp(max=1)
+    images = torch.lerp(images, soft, blurred - sometimes(0.2, 1.2, batch, 1, 1)).clamp(0, 1)
+    haze = resize(uniform(-0.05, 0.25, batch, 4, 3).clamp(min=0) * chance(0.15, batch, 1, 1), FINEST)
     images = images + haze * (1 - images) * (images.amax(dim=1, keepdim=True) > 0)
-    dropout = resize(torch.randn(batch, 10, 8), GRID, "bicubic").sub(1.0).clamp(0, 0.8)
-    images = images * (1 - dropout * chance(0.3, batch, 1, 1))
-    return images + sometimes(0.3, 0.025, batch, 1, 1) * torch.randn_like(images)
+    dropout = resize(torch.randn(batch, 10, 8), FINEST, "bicubic").sub(1.0).clamp(0, 0.8)
+    images = images * (1 - dropout * chance(0.25, batch, 1, 1))
+    return images + sometimes(0.2, 0.04, batch, 1, 1) * torch.randn(FINEST)

@@ -16,13 +16,18 @@ _QUINTIC = (3.4445, -4.775, 2.0315)
 
 
 def _orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
-    """About U V^T, by the Newton-Schulz iteration X <- a X + (b G + c G^2) X with G = X X^T."""
+    """About U V^T, by the Newton-Schulz iteration X <- (a + b G + c G^2) X with G = X X^T.
+
+    A kernel is much wider than it is tall, so the factors are gathered on G and applied to X once.
+    """
     a, b, c = _QUINTIC
-    x = (matrix / (matrix.norm() + 1e-9)).to(torch.bfloat16 if matrix.is_cuda else matrix.dtype)
+    matrix = matrix / (matrix.norm() + 1e-9)
+    gram = matrix @ matrix.T
+    product = identity = torch.eye(len(gram), device=gram.device)
     for _ in range(_ITERATIONS):
-        gram = x @ x.T
-        x = x.addmm(gram.addmm(gram, gram, beta=b, alpha=c), x, beta=a)
-    return x
+        factor = torch.addmm(a * identity + b * gram, gram, gram, alpha=c)
+        gram, product = factor @ gram @ factor, factor @ product
+    return product @ matrix
 
 
 class ConvMuon(torch.optim.Optimizer):

@@ -29,6 +29,7 @@ def _item(recording: Recording, frames: Sequence[int], landmarks: np.ndarray) ->
         "frames": images.round().byte().numpy(),
         "landmarks": np.broadcast_to(landmarks, (len(frames), 4, 2)).astype(np.float32),
         "tissue": np.full((len(frames), *TISSUE_GRID), UNKNOWN_TISSUE, np.uint8),
+        "mitral_opening": np.full(len(frames), np.nan, np.float32),
         "extent": np.array([radii * scale, recording.sector.angles], np.float32),
     }
 

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import torch
 
 from workbench.core.device import constant
+from workbench.core.filters import resize
 from workbench.echo.networks.line_memory import LineMemory
 from workbench.echo.networks.line_prior import Condition, LinePrior
-from workbench.echo.sector import DEPTHS, LINES
+from workbench.echo.sector import DEPTHS, LINES, Sector
 from workbench.training.chance import chance, uniform
 from workbench.training.corpus import Corpus
 from workbench.training.looks import Look
@@ -27,10 +28,19 @@ class Batch(NamedTuple):
     """(batch, depths, lines), fully sampled."""
     landmarks: torch.Tensor
     tissue: torch.Tensor
-    extent: torch.Tensor
+    """(batch, *TISSUE_GRID)."""
+    mitral_opening: torch.Tensor
+    sector: Sector
+    """In cm."""
+    mirrored: torch.Tensor
+    acquired: torch.Tensor
+    """bool (batch, lines): this frame's lines."""
     condition: Condition
     """The prior's belief after this frame's lines."""
-    mirrored: torch.Tensor
+
+    def with_lines(self, images: torch.Tensor) -> torch.Tensor:
+        """Reconstructions (batch, *GRID) as a task is given them: enlarged, and with this frame's lines."""
+        return torch.where(self.acquired[:, None], self.images, resize(images, (DEPTHS, LINES)))
 
 
 class _Plan(NamedTuple):
@@ -103,13 +113,15 @@ class ScanPool:
         frame = last - (plan.position % (2 * last) - last).abs()
         images = look(view.images(corpus.frames[plan.clip, frame], (DEPTHS, LINES)))
         landmarks = view.points(corpus.landmarks[plan.clip, frame])
-        tissue, extent = view.labels(corpus.tissue[plan.clip, frame]), view.extent(corpus.extent[plan.clip])
+        tissue = view.labels(corpus.tissue[plan.clip, frame], corpus.tissue.shape[2:])
 
-        memory = memory.record(images, _draw_lines(plan, landmarks, memory.age))
+        acquired = _draw_lines(plan, landmarks, memory.age)
+        memory = memory.record(images, acquired)
         condition = prior.condition(memory)
         plan = plan._replace(position=plan.position + plan.stride)
         self._put(chosen, (plan, view, look, memory.believe(condition.mean, condition.deviation)))
-        return Batch(images, landmarks, tissue, extent, condition, view.mirrored)
+        opening, sector = corpus.mitral_opening[plan.clip, frame], view.sector(corpus.extent[plan.clip])
+        return Batch(images, landmarks, tissue, opening, sector, view.mirrored, acquired, condition)
 
 
 def _draw_lines(plan: _Plan, landmarks: torch.Tensor, age: torch.Tensor) -> torch.Tensor:

@@ -1,5 +1,6 @@
 """Random changes of view, drawn once and then applied to any frames of a clip."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -7,7 +8,7 @@ from torch.nn.functional import grid_sample
 
 from workbench.core.device import constant
 from workbench.core.filters import look_up, resize
-from workbench.echo.sector import DEPTHS, LINES
+from workbench.echo.sector import DEPTHS, LINES, Sector
 from workbench.training.chance import chance, uniform
 
 
@@ -20,8 +21,8 @@ class View(NamedTuple):
     warp: torch.Tensor
 
     @classmethod
-    def draw(cls, batch: int) -> "View":
-        side = torch.where(chance(0.4, batch), -1, 1)
+    def draw(cls, batch: int, mirrored_share: float = 0.4) -> "View":
+        side = torch.where(chance(mirrored_share, batch), -1, 1)
         zoom = torch.stack([uniform(0.88, 1.1, batch), side * uniform(0.78, 1.06, batch)], dim=1)
         shift = uniform(-1, 1, batch, 2) * ((1 - zoom.abs()).abs() + 0.02)
         return cls(zoom, shift, 0.014 * torch.randn(batch, 2, 5, 5))
@@ -44,8 +45,8 @@ class View(NamedTuple):
         """uint8 (batch, depths, beams) to (batch, *shape) in 0..1."""
         return self._resample(frames, shape, "bilinear") / 255
 
-    def labels(self, tissue: torch.Tensor) -> torch.Tensor:
-        return self._resample(tissue, (tissue.shape[1], tissue.shape[2]), "nearest").long()
+    def labels(self, tissue: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
+        return self._resample(tissue, (shape[0], shape[1]), "nearest").long()
 
     def points(self, landmarks: torch.Tensor) -> torch.Tensor:
         """Where (batch, points, 2) depths and lines end up."""
@@ -59,7 +60,9 @@ class View(NamedTuple):
             moved = (source - offset - self.shift[:, None]) / self.zoom[:, None]
         return ((moved + 1) * size - 1) / 2
 
-    def extent(self, extent: torch.Tensor) -> torch.Tensor:
-        """The radii and angles (batch, 2, 2) that the changed view spans."""
+    def sector(self, extent: torch.Tensor) -> Sector:
+        """What the changed view spans, given radii and angles (batch, 2, 2). Its fields are (batch, 1)."""
         ends = self.shift[..., None] + self.zoom[..., None] * constant((-1, 1), extent.device)
-        return torch.lerp(extent[..., :1], extent[..., 1:], (ends + 1) / 2)
+        spanned = torch.lerp(extent[..., :1], extent[..., 1:], (ends + 1) / 2)
+        (near, far), (left, right) = spanned.permute(1, 2, 0)[..., None]
+        return Sector((0, 0), (left, right), (near, far))

@@ -26,6 +26,13 @@ class LandmarkOutput(NamedTuple):
     """(batch, 2): is it a parasternal long axis, and is it mirrored."""
 
 
+def grey_features(images: torch.Tensor) -> torch.Tensor:
+    """(batch, rows, columns) to two channels, free of the scanner's gain. The root lifts dark walls."""
+    grey = images.clamp(min=0)
+    grey = grey / (grey.square().mean(dim=(1, 2), keepdim=True) + 1e-5).sqrt()
+    return channels_last(grey - 0.7, 2 * (grey + 0.03).sqrt() - 1.5)
+
+
 class LandmarkNet(nn.Module):
     def __init__(self, widths: list[int], blocks: list[int]) -> None:
         super().__init__()
@@ -37,10 +44,7 @@ class LandmarkNet(nn.Module):
 
     def forward(self, images: torch.Tensor) -> LandmarkOutput:
         """`images` is (batch, depths, lines) in 0..1, at any polar resolution from GRID up."""
-        grey = resize(images, GRID, "area").clamp(min=0)
-        # Dividing by the image's own brightness removes the gain; the root lifts dark walls.
-        grey = grey / (grey.square().mean(dim=(1, 2), keepdim=True) + 1e-5).sqrt()
-        patches = self.stem(channels_last(grey - 0.7, 2 * (grey + 0.03).sqrt() - 1.5)).relu_()
+        patches = self.stem(grey_features(resize(images, GRID, "area"))).relu_()
         features, coarsest = self.unet(patches)
         maps = self.maps(features).contiguous()
         return LandmarkOutput(maps[:, :4], maps[:, 4:], self.view(coarsest.mean(dim=(2, 3))))

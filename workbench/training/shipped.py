@@ -1,0 +1,36 @@
+"""The sizes at which the shipped echo models are trained, and the training of them all in order."""
+
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+import torch
+from rich import print as show
+
+from workbench.training.checkpoints import check_model_destination
+from workbench.training.dps_prior import train_dps_prior
+from workbench.training.landmarks import train_landmarks
+from workbench.training.prior import train_prior
+from workbench.training.recipe import Recipe
+
+LANDMARKS = {"steps": 7300, "clips": 15400, "batch": 24}
+PRIOR = {"steps": 12000, "clips": 1200, "batch": 16}
+DPS_PRIOR = {"steps": 4000, "clips": 1200, "batch": 16}
+
+
+def train_shipped(folder: Path, corpus: Path, share: float, device: torch.device) -> None:
+    """Write each model under its shipped name, with `share` of its steps and patients.
+
+    The prior comes first, since the landmark model also learns to read its reconstructions.
+    A rerun passes through the finished models, and resumes the first that is not.
+    """
+
+    def recipe(name: str, sizes: dict[str, Any]) -> Recipe:
+        show(name, flush=True)
+        check_model_destination(out := folder / f"{name}.safetensors")
+        shares = {size: ceil(share * sizes[size]) for size in ("steps", "clips")}
+        return Recipe(out=out, corpus=corpus, **sizes | shares)
+
+    train_prior(prior := recipe("plax-prior", PRIOR), device)
+    train_landmarks(recipe("plax-landmarks", LANDMARKS), device, prior=str(prior.out))
+    train_dps_prior(recipe("plax-dps", DPS_PRIOR), device)
