@@ -108,6 +108,10 @@ class Panel(QWidget):
     def shows_masks(self) -> bool:
         return self.tabs.currentWidget() is self.masks.page.native
 
+    def offers(self, setting: str) -> bool:
+        """Whether it applies to what is open."""
+        return setting in self._applying
+
     def show_masks(self, shown: bool) -> None:
         self.tabs.setCurrentIndex(self.tabs.indexOf(self.masks.page.native) if shown else 0)
 
@@ -144,7 +148,7 @@ class Panel(QWidget):
 
     def _offer(self, settings_type: type[LoopSettings], has_frames: bool = True) -> None:
         """Only what applies."""
-        applying = {each.name for each in fields(settings_type)}
+        self._applying = applying = {each.name for each in fields(settings_type)}
         for name, control in self.form.controls.items():
             control.visible = name in applying
         self.preset.enabled = PRESETS["paper"].keys() <= applying

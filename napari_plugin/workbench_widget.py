@@ -15,6 +15,7 @@ from napari_plugin.echo.correcting import Correcting
 from napari_plugin.echo.dragging import Dragging
 from napari_plugin.echo.file_pixels import FilePixels
 from napari_plugin.echo.geometry_actions import GeometryActions
+from napari_plugin.echo.learning import LearningFromCorrections
 from napari_plugin.file_actions import FileActions
 from napari_plugin.kspace.controller import MaskController
 from napari_plugin.kspace.files import is_saved_masks
@@ -39,6 +40,7 @@ class Workbench(QScrollArea):
         self.geometry_actions = GeometryActions(self.controller, self.panel, self.files)
         self.sweeping = Sweeping(self.controller, self.panel, self.results, self.files.jobs)
         self.correcting = Correcting(self.controller, self.panel)
+        self.learning = LearningFromCorrections(self.controller, self.panel, self.results)
         self._dragging = Dragging(napari_viewer, self.controller.view, self.correcting)
         self._file_pixels = FilePixels(self.controller.view, self.files.jobs)
         self.setWidget(self.panel)
@@ -50,7 +52,10 @@ class Workbench(QScrollArea):
         keys = self._bind_keys()
 
         # A docked widget gets no close event. The timer dies with it, and `destroyed` ends the rest.
-        parts, results = (self.controller, self.masks.learning, self.sweeping, self._dragging), self.results
+        parts, results = (
+            (self.controller, self.masks.learning, self.sweeping, self.learning, self._dragging),
+            self.results,
+        )
 
         def end() -> None:
             for part in parts:
@@ -129,7 +134,10 @@ class Workbench(QScrollArea):
     @property
     def busy(self) -> bool:
         return (
-            self.files.jobs.busy or self.controller.scanning or self.masks.busy or bool(self.sweeping.worker)
+            self.files.jobs.busy
+            or self.controller.scanning
+            or self.masks.busy
+            or bool(self.sweeping.worker or self.learning.worker)
         )
 
     def open(self, path: Path) -> None:
@@ -153,6 +161,7 @@ class Workbench(QScrollArea):
         self.controller.poll(draw)
         self._file_pixels.poll()
         self.correcting.poll()
+        self.learning.poll()
         self.sweeping.poll()
         update_buttons(self.panel, self.controller)
         self.masks.poll(self.controller.case if self.panel.shows_masks else None, draw)

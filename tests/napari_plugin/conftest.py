@@ -35,6 +35,7 @@ def bench(viewer):
     workbench.controller.close()
     workbench.masks.learning.close()
     workbench.sweeping.close()
+    workbench.learning.close()
 
 
 @pytest.fixture

@@ -8,8 +8,11 @@ from qtpy.QtCore import QPoint, Qt
 
 from napari_plugin.case import Case
 from napari_plugin.layouts import SCREEN, Layout
+from sample_data.echo import simulate
 from tests.napari_plugin.mouse import caliper_on_canvas, drag, press
 from workbench import load_run, read
+from workbench.core.model_store import file_hash
+from workbench.training import fine_tuning
 
 CONTROL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
 
@@ -162,3 +165,37 @@ def test_corrections_stay_through_a_new_scan_and_scale_and_never_reach_another_c
     loaded.panel.pin.native.click()
     rows = loaded.results.runs.table
     assert [rows.item(row, 1).text() for row in range(rows.rowCount())] == ["1", "1", "2"]
+
+
+def test_a_user_corrects_fine_tunes_and_uses_their_model(
+    shown, viewer, bench, linewise, tmp_path, answer, settle, monkeypatch
+):
+    """Their convention puts the posterior caliper deeper than the shipped model does."""
+    monkeypatch.setattr(fine_tuning, "STEPS", 24)
+    controller, controls = bench.controller, bench.panel.corrections
+    for seed in (900, 32):
+        bench.files.begin(Case(simulate(seed, frames=2, fps=30).recording, tmp_path / f"{seed}"))
+        controller.play_when_scanned = False
+        settle(bench)
+        shipped = controller.run.steps[1].reference[0]
+        for caliper in (3, 2):
+            drag(
+                bench,
+                caliper_on_canvas(viewer, bench, 1, caliper),
+                (round(0.7 * viewer.scene.camera.zoom), 0),
+            )
+        answer(bench, bench.panel.save, tmp_path / f"run{seed}")
+    placed = controller.run.steps[1].reference[0]
+    answer(bench, controls.learn, tmp_path / "mine", "Model")
+    assert "1 clip that it had not trained on" in controls.learned.value
+    assert bench.panel.settings.task == str(model := tmp_path / "mine.safetensors")
+    bench.panel.run.native.click()
+    settle(bench)
+    assert controller.run.models["task"] == file_hash(model)
+    assert abs(controller.run.uncorrected[1].reference[0] - placed) < 0.8 * abs(shipped - placed)
+
+    monkeypatch.setattr(fine_tuning, "STEPS", 2)
+    status, out, _ = linewise(
+        "train", "corrections", *tmp_path.glob("run*"), "--out", tmp_path / "again.safetensors"
+    )
+    assert (status, out.partition("% to")[0]) == (0, controls.learned.value.partition("% to")[0])

@@ -23,6 +23,11 @@ from workbench import load_run
 from workbench.export.saved_masks import load_masks
 from workbench.training import masks
 
+_CORRECTING_STORIES = (
+    "clinician_corrects_saves_reopens_and_reports",
+    "user_corrects_fine_tunes_and_uses_their_model",
+)
+
 
 def click(*controls):
     for control in controls:
@@ -255,10 +260,9 @@ def test_a_physicist_learns_a_mask_and_scans_a_region(
 @pytest.mark.skipif(qtpy.PYSIDE6, reason="this is that run")
 def test_the_stories_under_pyside6():
     command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", "-n0", __file__]
-    command += [
-        f"{Path(__file__).with_name('test_reading.py')}::test_a_clinician_corrects_saves_reopens_and_reports"
-    ]
+    reading = Path(__file__).with_name("test_reading.py")
+    command += [f"{reading}::test_a_{story}" for story in _CORRECTING_STORIES]
     binding = dict.fromkeys(("QT_API", "PYTEST_QT_API"), "pyside6")
     result = subprocess.run(command, env=os.environ | binding, capture_output=True, text=True, timeout=400)
-    assert "4 passed, 1 skipped" in result.stdout, result.stdout
+    assert "5 passed, 1 skipped" in result.stdout, result.stdout
     assert result.returncode == 0

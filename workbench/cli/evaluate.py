@@ -83,6 +83,17 @@ def accuracy(
 
 
 @app.command()
+def learning(
+    first_seed: Annotated[int, typer.Option(min=0)] = 700,
+    clips: Annotated[int, typer.Option(min=1, help="To score, besides the five that are corrected.")] = 12,
+) -> None:
+    """Fine-tuning on corrections, on simulated scanners that the shipped model reads badly."""
+    from workbench.evaluation.learning import SCANNERS, gain_from_corrections
+
+    print_table(gain_from_corrections(list(SCANNERS), range(first_seed, first_seed + 5 + clips)))
+
+
+@app.command()
 def robustness(data: Data) -> None:
     """How far the full-scan LVID moves when a clip is resized, mirrored, recompressed or changed in tone."""
     from workbench.evaluation.robustness import changes

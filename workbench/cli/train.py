@@ -6,7 +6,9 @@ from typing import Annotated
 
 import typer
 
-from workbench.cli.options import with_settings
+from workbench import Settings, load_run
+from workbench.api.scanning import watched
+from workbench.cli.options import Overwrite, with_settings
 from workbench.training.recipe import Recipe, Training
 
 app = typer.Typer(
@@ -55,6 +57,27 @@ def landmarks(
     from workbench.training.shipped import LANDMARKS, train_landmarks
 
     _train(train_landmarks, Recipe.of(out, training, **LANDMARKS), prior)
+
+
+@app.command()
+def corrections(
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Saved runs with corrected calipers.")],
+    out: Annotated[Path, typer.Option(help="The model file to write.")],
+    init: Annotated[
+        str | None, typer.Option(help="A model file to start from, in place of the shipped one.")
+    ] = None,
+    seed: int = 0,
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
+    overwrite: Overwrite = False,
+) -> None:
+    """Fine-tune the four-caliper model on your corrections, and score it on clips that were held out."""
+    from workbench.training.fine_tuning import STEPS, FineTuning
+
+    settings = Settings(task=init or Settings.task, seed=seed, device=device)
+    tuning = FineTuning(list(map(load_run, runs)), out, settings, STEPS, overwrite)
+    for _ in watched(tuning.turns(), "Learning", tuning.steps):
+        pass
+    typer.echo(f"{tuning.outcome}\nSaved {out}")
 
 
 @app.command()

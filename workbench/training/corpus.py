@@ -82,7 +82,7 @@ def simulate_shards(folder: Path, clips: int, frames: int, seed: int) -> list[Pa
     return paths
 
 
-def _joined(parts: Iterable[Mapping[str, Any]], device: torch.device) -> Corpus:
+def joined(parts: Iterable[Mapping[str, Any]], device: torch.device) -> Corpus:
     moved = [{name: torch.as_tensor(array, device=device) for name, array in part.items()} for part in parts]
     return Corpus(**{name: torch.cat([part[name] for part in moved]) for name in moved[0]})
 
@@ -92,7 +92,7 @@ def load_corpus(folder: Path, clips: int, frames: int, seed: int, device: torch.
         with np.load(path) as stored:
             return dict(stored)
 
-    return _joined(map(read, simulate_shards(folder, clips, frames, seed)), device)
+    return joined(map(read, simulate_shards(folder, clips, frames, seed)), device)
 
 
 def corpus_for(recipe: Recipe, frames: int, device: torch.device, labelled: bool = False) -> Corpus:
@@ -103,8 +103,8 @@ def corpus_for(recipe: Recipe, frames: int, device: torch.device, labelled: bool
         split = recipe.split or ("train" if measurements_in(recipe.data) else None)
         own = own_items(list_clips(recipe.data, split, recipe.labels), frames, labelled)
         if not recipe.clips:
-            return _joined([own], device)
+            return joined([own], device)
     simulated = load_corpus(recipe.corpus, recipe.clips, frames, recipe.seed, device)
     if own is None:
         return simulated
-    return _joined([vars(simulated), *[own] * max(1, len(simulated.frames) // len(own["frames"]))], device)
+    return joined([vars(simulated), *[own] * max(1, len(simulated.frames) // len(own["frames"]))], device)

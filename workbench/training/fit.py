@@ -22,7 +22,7 @@ _AVERAGING_STEPS, _AVERAGING_DECAY = 10, 0.9
 _WARM_UP_STEPS = 60
 _DECAY_SHARE, _LAST_RATE_SHARE = 0.6, 0.02
 """The rate falls in a straight line over the last part of the training, to a small part of its peak."""
-_LARGEST_GRADIENT = 5.0
+LARGEST_GRADIENT = 5.0
 """A norm, so that one odd batch cannot throw the weights far."""
 _SEEDS_APART = 1_000_003
 """Between processes, so that none repeats the batches that another drew before a resumption."""
@@ -41,7 +41,9 @@ class _Objective(torch.nn.Module):
             return self._losses()
 
 
-def _optimisers(network: torch.nn.Module, rate: float) -> tuple[torch.optim.Optimizer, torch.optim.Optimizer]:
+def optimisers_for(
+    network: torch.nn.Module, rate: float
+) -> tuple[torch.optim.Optimizer, torch.optim.Optimizer]:
     named = dict(network.named_parameters())
     hidden = [name for name in named if name.endswith(_HIDDEN) and "stem" not in name]
     rest = [parameter for name, parameter in named.items() if name not in hidden]
@@ -60,7 +62,7 @@ def fit(network: torch.nn.Module, losses: Losses, recipe: Recipe, frozen: Sequen
     `losses` runs with the network's device as the default, and `frozen` names the other models that it uses.
     Ctrl-C is raised once the step in hand is saved.
     """
-    optimisers = _optimisers(network, recipe.learning_rate)
+    optimisers = optimisers_for(network, recipe.learning_rate)
     average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(_AVERAGING_DECAY), use_buffers=True)
     checkpoint = Checkpoint(network, (average, *optimisers), recipe, frozen)
     done = checkpoint.restore()
@@ -79,7 +81,7 @@ def fit(network: torch.nn.Module, losses: Losses, recipe: Recipe, frozen: Sequen
             values = torch.stack(list(terms.values()))
             network.zero_grad()
             values.sum().backward()
-            torch.nn.utils.clip_grad_norm_(network.parameters(), _LARGEST_GRADIENT)
+            torch.nn.utils.clip_grad_norm_(network.parameters(), LARGEST_GRADIENT)
             for optimiser in optimisers:
                 optimiser.param_groups[0]["lr"] = _rate(step, recipe)
                 optimiser.step()

@@ -88,7 +88,7 @@ def _examples(images: torch.Tensor, points: torch.Tensor, *known: torch.Tensor, 
     )
 
 
-def _stills(corpus: Corpus, odds: torch.Tensor, count: int) -> _Examples:
+def stills(corpus: Corpus, odds: torch.Tensor, count: int) -> _Examples:
     """`odds` (clips * frames,) say how often each frame is drawn."""
     chosen, frames = torch.multinomial(odds, count, replacement=True), corpus.frames.shape[1]
     clip, frame = chosen // frames, chosen % frames
@@ -168,6 +168,15 @@ def _close_up_losses(
     }
 
 
+def landmark_losses(network: CascadeNet | LandmarkNet, examples: _Examples) -> dict[str, torch.Tensor]:
+    output = (network.overview if isinstance(network, CascadeNet) else network)(examples.images)
+    found = in_plane(examples.sector, centre_of_mass(heatmaps(output.heatmap_logits)))
+    terms = {"overview": _overview_losses(output, found, examples)}
+    if isinstance(network, CascadeNet):
+        terms |= _close_up_losses(network.close_up, found.detach(), examples)
+    return terms
+
+
 def train_landmarks(recipe: Recipe, device: torch.device, prior: str | None = None) -> None:
     """With `prior`, some examples are its reconstructions. They too are held to the truth, and never to
     the reading of a full frame. A model that has no close-up, given as `recipe.init`, is trained as it is.
@@ -189,15 +198,10 @@ def train_landmarks(recipe: Recipe, device: torch.device, prior: str | None = No
         pool = ScanPool(clips, _SCANS_PER_RECONSTRUCTION * reconstructed)
 
     def losses() -> dict[str, torch.Tensor]:
-        examples = _stills(corpus, odds, recipe.batch - reconstructed)
+        examples = stills(corpus, odds, recipe.batch - reconstructed)
         if prior:
             both = zip(examples, _reconstructions(pool, sampler, reconstructed), strict=True)
             examples = _Examples(*map(torch.cat, both))
-        output = (network.overview if isinstance(network, CascadeNet) else network)(examples.images)
-        found = in_plane(examples.sector, centre_of_mass(heatmaps(output.heatmap_logits)))
-        terms = {"overview": _overview_losses(output, found, examples)}
-        if isinstance(network, CascadeNet):
-            terms |= _close_up_losses(network.close_up, found.detach(), examples)
-        return terms
+        return landmark_losses(network, examples)
 
     fit(network, losses, recipe, frozen=[prior])

@@ -21,7 +21,7 @@ _USUAL_DEPTH_CM = 15.0
 _FEWEST_FRAMES = 4
 
 
-def _item(recording: Recording, frames: Sequence[int], landmarks: np.ndarray) -> dict[str, np.ndarray]:
+def corpus_item(recording: Recording, frames: Sequence[int], landmarks: np.ndarray) -> dict[str, np.ndarray]:
     images = resize(torch.from_numpy(recording.frames[list(frames)]).float(), (DEPTHS, BEAMS), "area")
     radii = np.array(recording.sector.radii)
     scale = recording.cm_per_pixel[0] if recording.cm_per_pixel else _USUAL_DEPTH_CM / np.ptp(radii)
@@ -35,7 +35,9 @@ def _item(recording: Recording, frames: Sequence[int], landmarks: np.ndarray) ->
 
 
 def _stills(entry: Entry, recording: Recording, frames: int) -> list[dict[str, np.ndarray]]:
-    return [_item(recording, [label.frame] * frames, label.on_grid(recording)) for label in entry.labels]
+    return [
+        corpus_item(recording, [label.frame] * frames, label.on_grid(recording)) for label in entry.labels
+    ]
 
 
 def _stretches(recording: Recording, frames: int) -> list[dict[str, np.ndarray]]:
@@ -43,7 +45,9 @@ def _stretches(recording: Recording, frames: int) -> list[dict[str, np.ndarray]]
     count = recording.frame_count
     order = np.pad(np.arange(count), (0, max(0, frames - count)), "reflect")
     starts = range(0, len(order) - frames + 1, frames) if count >= _FEWEST_FRAMES else ()
-    return [_item(recording, order[start : start + frames].tolist(), np.full(2, np.nan)) for start in starts]
+    return [
+        corpus_item(recording, order[start : start + frames].tolist(), np.full(2, np.nan)) for start in starts
+    ]
 
 
 def own_items(entries: Sequence[Entry], frames: int, labelled: bool) -> dict[str, np.ndarray]:
