@@ -15,6 +15,8 @@ import torch
 from safetensors.torch import load_file
 
 from workbench import Settings, describe, load_run, save_run, summarise
+from workbench.cohort.stored import CohortFolder
+from workbench.cohort.sweep import cohort_sweep
 from workbench.core.model_store import read_model
 from workbench.echo.networks.landmark_net import LandmarkNet
 from workbench.echo.networks.line_memory import LineMemory
@@ -76,6 +78,34 @@ def test_a_run_opens_whole_and_saves_again(unpack, name, version):
         with np.load(f"beliefs/{frame:06}.npz") as belief:
             for key, image in belief.items():
                 np.testing.assert_array_equal(getattr(again.beliefs[frame], key), image)
+
+
+@pytest.mark.parametrize("name", ["run_format_3", "run_format_3_live", "run_format_3_kspace"])
+@pytest.mark.usefixtures("no_figures")
+def test_a_run_of_format_3_loses_nothing_in_being_saved_again(unpack, name):
+    unpack(name)
+    save_run(load_run("."), "again", view=load_view(Path()))
+    stored = read_json("summary.json")
+    assert stored.pop("format_version") == 3
+    assert stored.items() <= read_json("again/summary.json").items()
+    for path in (path for path in Path().rglob("*.npz") if path.parts[0] != "again"):
+        with np.load(path) as stored, np.load("again" / path) as again:
+            np.testing.assert_equal({key: again[key] for key in stored}, dict(stored))
+
+
+def test_masks_of_format_3_open_whole(unpack):
+    unpack("mask_format_3")
+    model = load_masks("masks")
+    assert read_json("masks/masks.json")["settings"].items() <= asdict(model.settings).items()
+    np.testing.assert_array_equal(model.masks["learned"][..., 0], np.load("masks/mask.npy"))
+    assert_holds_weights(model.networks["learned"], "masks/shared.safetensors")
+
+
+def test_a_cohort_of_format_3_opens_against_its_swept_setting(unpack):
+    unpack("cohort_format_3")
+    sweep = cohort_sweep(Path("study"))
+    assert (sweep.setting, len(CohortFolder(Path("study")).earlier.trials)) == ("samples", 8)
+    np.testing.assert_allclose(sweep.curves["tbig", "tbig"][:2], [(1, 2), (0.59189, 0.3904)])
 
 
 def test_masks_of_format_1_open_whole_and_score_as_they_did(unpack, linewise):
