@@ -117,7 +117,8 @@ class Overlays(Panes):
             layer.visible = name in pane_of and name not in self._hidden
         for name, layer in self.strokes.layers.items():
             layer.visible = name not in self._hidden
-        self.arrange([pane.title for pane in panes], {images[name]: pane_of.get(name, 0) for name in images})
+        titles = [pane.title + "\n" * (pane.beat_end is not None) for pane in panes]
+        self.arrange(titles, {images[name]: pane_of.get(name, 0) for name in images})
         self.show_frame(self._frame)
 
     def show(self, run: Run, sample: int, beats: Sequence[tuple[int, int]] = ()) -> None:
@@ -166,7 +167,7 @@ class Overlays(Panes):
         }
         self.retitle(
             [
-                pane.title if pane.beat_end is None else f"{pane.title}, frame {words[pane][0]}"
+                pane.title if pane.beat_end is None else "{}, frame {}\n{}".format(pane.title, *words[pane])
                 for pane in self.panes
             ]
         )
@@ -175,9 +176,7 @@ class Overlays(Panes):
         elif len(self.panes) == 1:
             lines = [self.panes[0].title, *(text for _, text in words.values())]
         else:
-            lines = [
-                f"{pane.title}: {text}" for pane, (_, text) in words.items() if pane.beat_end is not None
-            ]
+            lines = []
         self._write("\n".join(lines))
 
     def _write(self, text: str) -> None:

@@ -11,7 +11,7 @@ from napari_plugin.layers import placement, remove_layers, text_colour
 
 TITLES = "Titles"
 _TITLE_PIXELS = 20
-"""Of the screen, above each row of panes."""
+"""Of the screen, for each line of the titles above a row of panes."""
 _NARROWEST_PIXELS = 150
 """Narrow pictures stand further apart, so that their titles do not collide."""
 _GAP = 1.02
@@ -88,7 +88,8 @@ class Panes:
         """In as many columns as make the pictures largest."""
         count, canvas = len(self._titles), np.array(self.viewer.canvas.size, float)
         pixel_size = np.array(self.case.pictures.pixel_size)
-        picture, title = pixel_size * self.case.pictures.shape, _TITLE_PIXELS * (count > 1)
+        title_lines = 0 if count == 1 else 1 + self._titles[0].count("\n")
+        picture, title = pixel_size * self.case.pictures.shape, _TITLE_PIXELS * title_lines
 
         def zoom_with(across: int) -> float:
             room = canvas / (-(-count // across), across) - (title, 0)

@@ -46,7 +46,7 @@ class Workbench(QScrollArea):
         self.setWidget(self.panel)
         self.setWidgetResizable(True)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setMinimumWidth(320)
+        self.setMinimumWidth(340)
         napari_viewer.window.add_dock_widget(self.results, name="Linewise results", area="bottom")
         self._connect()
         keys = self._bind_keys()
