@@ -13,7 +13,15 @@ from workbench.export.saved_masks import shipped_masks
 from workbench.mri.experiment import Experiment
 from workbench.mri.mask_settings import MaskSettings
 from workbench.mri.masks.cines import Cine
-from workbench.mri.masks.comparison import Comparison, compare, held_out, nrmse, recovered, self_calibrated
+from workbench.mri.masks.comparison import (
+    Comparison,
+    calibrated_apart,
+    compare,
+    held_out,
+    nrmse,
+    recovered,
+    self_calibrated,
+)
 from workbench.mri.masks.model import MaskModel, Network, flat
 from workbench.mri.pictures import log_spectrum
 
@@ -74,7 +82,7 @@ def view_of(
     count, slices = len(experiment.slices), len(subject.scan.images)
     index = count // 2 if subject.slice is None else min(subject.slice * count // slices, count - 1)
     cine = _cine(experiment, index)
-    seen = self_calibrated(cine, mask) or cine
+    seen = self_calibrated(cine, mask) or calibrated_apart(cine)
     if network is None:
         by_coil = torch.stack(
             [experiment.wiener.reconstruct(each, mask) for each in cine.coil_images.unbind(1)], 1

@@ -12,7 +12,7 @@ from workbench.mri.encoding import Measurement
 from workbench.mri.experiment import Experiment
 from workbench.mri.fourier import keep, to_images, to_spectrum
 from workbench.mri.mask_settings import SHIPPED_NETWORK, MaskSettings
-from workbench.mri.masks.comparison import recovered, self_calibrated
+from workbench.mri.masks.comparison import calibrated_apart, recovered, self_calibrated
 from workbench.mri.masks.patterns import Pattern
 from workbench.mri.reconstruction import load_network, reconstruct_scan
 from workbench.mri.total_variation import TotalVariation
@@ -57,6 +57,14 @@ def test_neither_the_unit_nor_unacquired_lines_change_the_images_or_the_sensitiv
     other = cine._replace(coil_images=unit * (cine.coil_images + unseen))
     before, after = (recovered(network, self_calibrated(each, mask), mask) for each in (cine, other))
     assert (after / unit - before).norm() < 0.005 * before.norm()
+
+
+def test_a_mask_with_no_centre_gets_estimated_sensitivities_and_not_the_exact_ones():
+    cine, mask = problem(coils=4)
+    mask[:, 32] = False
+    assert self_calibrated(cine, mask) is None
+    found = calibrated_apart(cine._replace(maps=torch.zeros_like(cine.maps))).maps
+    assert (found.conj() * cine.maps).sum(dim=0).abs().median() > 0.99
 
 
 def test_a_very_bright_spot_does_not_blow_up(network):

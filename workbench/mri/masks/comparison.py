@@ -72,6 +72,11 @@ def self_calibrated(cine: Cine, mask: torch.Tensor) -> Cine | None:
     return None if maps is None else cine._replace(maps=maps)
 
 
+def calibrated_apart(cine: Cine) -> Cine:
+    """With sensitivities estimated from the full scan. A simulation's exact ones would flatter a mask."""
+    return self_calibrated(cine, torch.ones((), dtype=torch.bool)) or cine
+
+
 def recovered(solver: Solver | variational.VariationalNet, cine: Cine, mask: torch.Tensor) -> torch.Tensor:
     """Complex (frames, rows, columns) from the samples that the bool `mask` keeps, and from no others."""
     if isinstance(solver, variational.VariationalNet):
@@ -105,7 +110,7 @@ def compare(model: MaskModel, experiment: Experiment, device: str = "auto", tv: 
         reference[index] = experiment.truthful(cine.truth).abs()
         for method, mask in masks.items():
             if (seen := self_calibrated(cine, mask)) is None:
-                seen, separate[method] = cine, True
+                seen, separate[method] = calibrated_apart(cine), True
             solvers = [(model.networks[method].to(chosen), by_network), (TotalVariation(), by_tv)]
             for solver, results in solvers[: 1 + tv]:
                 images = recovered(solver, seen.to(chosen), mask.to(chosen))
