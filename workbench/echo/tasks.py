@@ -56,7 +56,7 @@ class OwnTask:
 def task_model(settings: EchoSettings) -> str | None:
     """The name or path of the model behind the task; None for a user's own."""
     if settings.uses_shipped_landmarks:
-        return "plax-landmarks"
+        return "plax-landmarks" if settings.calipers is None else "plax-tracker"
     if settings.has_own_task:
         return None
     if not (is_published(name := str(settings.task)) or Path(name).is_file()):

@@ -7,10 +7,13 @@ from typing import Any
 import torch
 from rich import print as show
 
+from workbench.core.model_store import read_model, save_model
+from workbench.echo.networks.close_up_net import CascadeNet
 from workbench.training.checkpoints import check_model_destination
 from workbench.training.dps_prior import train_dps_prior
 from workbench.training.landmarks import train_landmarks
 from workbench.training.prior import train_prior
+from workbench.training.processes import rank
 from workbench.training.recipe import Recipe
 
 LANDMARKS = {"steps": 7300, "clips": 15400, "batch": 24}
@@ -32,5 +35,7 @@ def train_shipped(folder: Path, corpus: Path, share: float, device: torch.device
         return Recipe(out=out, corpus=corpus, **sizes | shares)
 
     train_prior(prior := recipe("plax-prior", PRIOR), device)
-    train_landmarks(recipe("plax-landmarks", LANDMARKS), device, prior=str(prior.out))
+    train_landmarks(landmarks := recipe("plax-landmarks", LANDMARKS), device, prior=str(prior.out))
+    if not rank():
+        save_model(read_model(str(landmarks.out), CascadeNet).overview, folder / "plax-tracker.safetensors")
     train_dps_prior(recipe("plax-dps", DPS_PRIOR), device)
