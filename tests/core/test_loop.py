@@ -107,6 +107,9 @@ def test_lines_forced_away_from_the_ventricle_are_no_measurement_and_are_counted
     assert run.trace().reliable[3:8].all()
     assert {step.problem for step in run.steps[9:]} <= {EchoProblem.OFF_TARGET, EchoProblem.UNSEEN}
     assert run.steps[9].problem is EchoProblem.OFF_TARGET
+    unseen = run.steps[8]
+    assert unseen.problem or abs(unseen.estimate[0] - unseen.reference[0]) < unseen.margin[0]
+    assert unseen.margin[0] > 1.5 * run.steps[7].margin[0]
     assert "5 to 11 lines" in caption(run)
     assert "In 6 frames the forced lines exceed the budget: 11 for 5." in summarise(run)["warnings"]
 

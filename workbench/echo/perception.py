@@ -26,7 +26,7 @@ from workbench.echo.sector import DEPTHS, LINES
 from workbench.echo.settings import MEASURES, EchoSettings
 from workbench.echo.step import EchoStep
 from workbench.echo.tasks import make_task
-from workbench.echo.trust import ViewJudge, estimate_problem
+from workbench.echo.trust import ViewJudge, estimate_problem, unseen_drift
 from workbench.published.selection import pixel_entropy
 
 _ENTROPY_SIGMA = 0.5
@@ -115,7 +115,7 @@ class EchoPerception:
         settings, recent = step.settings, [*self._recent, step]
         self._recent.append(step)
         if settings.band == "calibrated" and not settings.has_own_task:
-            margin = bands.margin(recent)
+            margin = bands.margin(recent) + unseen_drift(step)
         else:
             spread = reading.each.cpu().numpy().std(axis=0)[: len(MEASURES)]
             reach = 1.0 if settings.band == "samples" else NormalDist().inv_cdf((1 + bands.LEVEL) / 2)

@@ -16,6 +16,8 @@ VENTRICLE_LINES = 44
 """How far the ventricle reaches to either side of its calipers, on the 256-line grid: about 2 cm."""
 _VIEW_MEMORY = 0.15
 """The newest frame's share in the running probability of the view."""
+_DRIFT_A_FRAME = 0.05
+"""Of a length: what a wall's motion can change it by between two frames."""
 _UNSEEN_FRAMES = 2
 """A wall can move a tenth of LVID in this many frames, so an older line predicts rather than measures."""
 MAX_REFERENCE_DOUBT = 0.065
@@ -42,6 +44,11 @@ def distance_to_calipers(step: EchoStep, points: np.ndarray) -> float:
     lines = (np.flatnonzero(step.lines) + 0.5) * LINES / len(step.lines) - 0.5
     left, right = np.sort(points[1:3, 1])
     return float(np.abs(lines - lines.clip(left, right)).min(initial=LINES))
+
+
+def unseen_drift(step: EchoStep) -> np.ndarray:
+    """(measures,): how far the lengths may have moved in a frame whose lines all missed the ventricle."""
+    return step.estimate * _DRIFT_A_FRAME * (distance_to_calipers(step, step.points) > VENTRICLE_LINES)
 
 
 class ViewJudge:
