@@ -34,7 +34,9 @@ from workbench.training.own_clips import corpus_item
 
 STEPS = 330
 _BATCH = 8
-_RATE = 1e-3
+_RATE = 3e-3
+_TUNED_LAYERS = ("stem", "down", "maps")
+"""Those that read the picture at each scale, and the last. Tuning them all overfits a few hearts."""
 _WARM_UP_STEPS = 10
 _HELD_OUT_SHARE = 0.25
 _LAST_SHARE = 0.35
@@ -158,6 +160,8 @@ class FineTuning:
         before, after, last = error(), np.nan, max(round(_LAST_SHARE * self.steps), 1)
         # Batch statistics stay as they are: a few clips would give poor ones.
         network.to(self._device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        for name, weights in network.named_parameters():
+            weights.requires_grad_(any(part in _TUNED_LAYERS for part in name.split(".")))
         optimisers = optimisers_for(network, _RATE)
         for step in range(self.steps):
             if step == self.steps - last:
