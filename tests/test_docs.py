@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import matplotlib
 import pytest
 
 from tests.io.writers import fan_clip, write_gif
@@ -19,7 +20,7 @@ def python_in(page):
 @pytest.fixture
 def folder(tmp_path, clip_file, monkeypatch, no_figures):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "agg")
+    matplotlib.use("agg")
     Path("clip.dcm").write_bytes(clip_file.read_bytes())
     return tmp_path
 

@@ -66,7 +66,8 @@ def test_a_live_run_saves_reopens_and_exports(clip, live_run, tmp_path):
     assert summarise(again) == summarise(run)
     told = clip.recording.frames[5][:, run.lines[5]] / 255
     np.testing.assert_allclose(again.beliefs[5].acquired, told, atol=1e-6)
-    for what, export in EXPORTS.items():
+    assert [what for what, export in EXPORTS.items() if not export.suits(again)] == ["corrections"]
+    for what, export in (each for each in EXPORTS.items() if each[1].suits(again)):
         export_run(again, path := tmp_path / f"{what}{export.suffixes[0]}", what)
         assert path.stat().st_size > 50
     rows = list(csv.DictReader((tmp_path / "trace.csv").read_text().splitlines()))

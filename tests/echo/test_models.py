@@ -61,7 +61,8 @@ def test_unusable_model_files_are_refused_with_the_cause(tmp_path):
 def test_shipped_models_have_cards_and_fit_in_20_megabytes():
     package = model_path("plax-prior").parents[2]
     models = [path for path in package.glob("*/weights/*") if path.suffix != ".md"]
-    assert [path.with_suffix(".md").is_file() for path in models] == [True] * 5
+    titles = [card.read_text("utf-8").partition("\n")[0] for card in package.glob("*/weights/*.md")]
+    assert [any(path.stem in title for title in titles) for path in models] == [True] * 8
     assert sum(path.stat().st_size for path in package.glob("*/weights/**/*")) < 20e6
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from workbench import InputError, Settings
-from workbench.evaluation.learning import corrected_run, gain_from_corrections, scanner_clip
+from workbench.evaluation.learning import SCANNERS, corrected_run, gain_from_corrections, scanner_clip
 from workbench.training import fine_tuning
 from workbench.training.fine_tuning import FineTuning
 
@@ -69,6 +69,8 @@ def test_a_mirrored_clip_is_learned_the_usual_way_round(runs):
 
 
 @pytest.mark.slow
-def test_five_corrected_clips_halve_the_error_on_a_scanners_other_clips():
-    (row,) = gain_from_corrections(["blooming"], range(700, 717))
-    assert row["error after, %"] < row["error before, %"] / 2
+def test_five_corrected_clips_halve_the_mean_error_on_three_scanners_other_clips():
+    rows = list(gain_from_corrections(list(SCANNERS), range(700, 717)))
+    before, after = (np.array([row[f"error {when}, %"] for row in rows]) for when in ("before", "after"))
+    assert (after < 0.7 * before).all()
+    assert after.mean() < before.mean() / 2
