@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+from collections.abc import Hashable
 from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -78,7 +79,7 @@ def read_model(name: str, kinds: Kinds[Network]) -> Network:
 
 def load_model(name: str, kinds: Kinds[Network], device: torch.device) -> Network:
     """A frozen network, ready for inference; loaded once for each content and device."""
-    return _frozen_model(name, file_hash(model_path(name)), kinds, device)
+    return _frozen_model(name, file_hash(model_path(name)), cast(Hashable, kinds), device)
 
 
 @lru_cache(maxsize=8)

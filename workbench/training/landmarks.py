@@ -168,7 +168,7 @@ def _close_up_losses(
     }
 
 
-def landmark_losses(network: CascadeNet | LandmarkNet, examples: _Examples) -> dict[str, torch.Tensor]:
+def landmark_losses(network: torch.nn.Module, examples: _Examples) -> dict[str, torch.Tensor]:
     output = (network.overview if isinstance(network, CascadeNet) else network)(examples.images)
     found = in_plane(examples.sector, centre_of_mass(heatmaps(output.heatmap_logits)))
     terms = {"overview": _overview_losses(output, found, examples)}
