@@ -87,7 +87,7 @@ def gig(evidence: Evidence, settings: "LoopSettings", rng: np.random.Generator) 
 
 
 def central(evidence: Evidence, settings: "LoopSettings", rng: np.random.Generator) -> Choice:
-    """A moving comb over the middle lines: the strongest policy that looks at no data."""
+    """A moving comb over the middle lines: the strongest blind policy on real clips."""
     return comb(evidence, settings.lines, _golden_offset(evidence.frame), CENTRAL_SHARE)
 
 
