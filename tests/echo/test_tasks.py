@@ -76,7 +76,14 @@ def test_doppler_counts_only_over_the_ventricle(clip):
 def test_values_that_need_a_scale_or_a_rate_are_absent_without_one(clip, finished_run):
     run = measure(replace(clip.recording, cm_per_pixel=None, times_s=None), device="cpu")
     average = beat_table(run).average
-    assert set(average) == {"lvidd", "lvids", "ivsd", "lvpwd", "fractional_shortening"}
+    assert set(average) == {
+        "lvidd",
+        "lvids",
+        "ivsd",
+        "lvpwd",
+        "fractional_shortening",
+        "relative_wall_thickness",
+    }
     assert average["lvidd"].unit == "px"
     assert summarise(run)["heart_rate_bpm"] is None
     np.testing.assert_allclose(run.trace().reference * 0.03, finished_run.trace().reference, rtol=1e-4)

@@ -122,7 +122,7 @@ def test_black_frames_at_the_start_keep_their_place(tmp_path):
 def test_bytes_without_a_sector_could_be_either_kind(tmp_path):
     disc = np.hypot(*(np.indices((64, 64)) - 32)) < 25
     path = save_array(tmp_path / "a.npy", (FRAMES[:4, 60:124, 90:154] // 8 + 100) * disc)
-    with pytest.raises(Ambiguous, match="--kind") as error:
+    with pytest.raises(Ambiguous, match="`kind`") as error:
         open_input(path)
     assert (error.value.hint, error.value.choices) == ("kind", ("kspace", "echo"))
     assert open_input(path, hints=Hints(kind="kspace")).images.shape == (1, 4, 64, 64)

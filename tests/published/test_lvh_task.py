@@ -80,7 +80,8 @@ def test_an_empty_heatmap_is_no_view_and_nothing_is_nan(kind, count):
     images = spots(POINTS[:count])[None].requires_grad_()
     reading = LvhTask(spot_reader(kind), RECORDING, CPU)(images)
     assert reading.view.tolist() == [0, 0]
-    assert all(part.isfinite().all() for part in (*reading, *torch.autograd.grad(reading.each.sum(), images)))
+    given = (reading.each, reading.pooled, reading.points, reading.deviation, reading.view)
+    assert all(part.isfinite().all() for part in (*given, *torch.autograd.grad(reading.each.sum(), images)))
 
 
 def test_the_canvas_inverts_the_sector_and_has_a_gradient_at_the_apex():

@@ -113,7 +113,8 @@ def _holds_no_image(path: Path) -> bool:
     """An image that was cut off before its size is a damaged clip, and its class says so."""
     header = read_header(path)
     kind = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")
-    return "Rows" not in header and bool(kind) and "Image" not in kind.name
+    is_other = header.get("Modality") == "SR" or (bool(kind) and "Image" not in kind.name)
+    return "Rows" not in header and is_other
 
 
 def _passed_over(path: Path) -> str:

@@ -62,7 +62,7 @@ def test_named_axes_in_any_order(tmp_path_factory, names, rows, columns):
 
 def test_unnamed_axis_is_time_if_it_barely_changes_and_else_a_question(scan):
     np.testing.assert_allclose(scan(np.moveaxis(to_spectrum(CINE), 0, -1)).images[0], CINE, atol=1e-5)
-    with pytest.raises(Ambiguous, match=r"a\.npy: .*--axes coil,y,x") as raised:
+    with pytest.raises(Ambiguous, match=r"a\.npy: .*`axes` coil,y,x") as raised:
         scan(coil_spectra(IMAGE))
     asked = pickle.loads(pickle.dumps(raised.value))
     assert (asked.hint, asked.choices) == ("axes", ("coil,y,x", "slice,y,x", "frame,y,x"))
@@ -70,7 +70,7 @@ def test_unnamed_axis_is_time_if_it_barely_changes_and_else_a_question(scan):
 
 
 def test_noise_could_be_either_domain(scan):
-    with pytest.raises(Ambiguous, match="--domain"):
+    with pytest.raises(Ambiguous, match="`domain`"):
         scan(np.random.default_rng(0).standard_normal((32, 32, 2)) @ [1, 1j])
 
 
@@ -144,7 +144,7 @@ def test_matlab_versions_agree(tmp_path):
 
 def test_complex_records_and_a_choice_of_variable(tmp_path):
     path = write_hdf5(tmp_path / "a.h5", first=as_records(SPECTRUM), second=as_records(SPECTRUM[::2]))
-    with pytest.raises(Ambiguous, match="--variable first or second"):
+    with pytest.raises(Ambiguous, match="`variable` first or second"):
         read_kspace(path)
     np.testing.assert_allclose(read_kspace(path, Hints(variable="first")).images[0, 0], IMAGE, atol=1e-5)
 
@@ -251,7 +251,7 @@ def test_a_half_shift_is_found_along_each_axis_and_can_be_stated(scan, name, axe
 
 
 def test_an_image_with_no_plain_middle_is_a_question(scan):
-    with pytest.raises(Ambiguous, match="half-shift") as raised:
+    with pytest.raises(Ambiguous, match="`half_shift`") as raised:
         scan(to_spectrum(np.pad(phantom(16, 16), ((8, 40), (8, 40)))), domain="kspace")
     assert (raised.value.hint, set(raised.value.choices[:2])) == ("half_shift", {"none", "both"})
 
