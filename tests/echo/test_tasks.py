@@ -15,6 +15,7 @@ from workbench.echo.landmarks import Ruler
 from workbench.echo.problems import EchoProblem
 from workbench.echo.sector import Sector
 from workbench.evaluation.real import full_scan_lvid
+from workbench.evaluation.scoring import full_scan_steps
 
 
 def parse_calipers(text, recording):
@@ -86,7 +87,11 @@ def test_values_that_need_a_scale_or_a_rate_are_absent_without_one(clip, finishe
     }
     assert average["lvidd"].unit == "px"
     assert summarise(run)["heart_rate_bpm"] is None
-    np.testing.assert_allclose(run.trace().reference * 0.03, finished_run.trace().reference, rtol=1e-4)
+    # The full scan is smoothed over a time, so only a clip with the same rate reads exactly alike.
+    unscaled = full_scan_steps(replace(clip.recording, cm_per_pixel=None), Settings(device="cpu"))
+    lvid = np.array([step.reference[0] for step in unscaled])
+    np.testing.assert_allclose(lvid * 0.03, finished_run.trace().reference, rtol=1e-4)
+    np.testing.assert_allclose(run.trace().reference, lvid, rtol=0.01)
 
 
 def test_bands_widen_as_lines_get_fewer(clip):
