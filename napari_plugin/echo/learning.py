@@ -54,7 +54,9 @@ class LearningFromCorrections:
             self._tuning = fine_tuning.FineTuning(runs, out, settings, fine_tuning.STEPS, overwrite)
             return self._tuning.turns()
 
-        self._tuning, self._out, self.worker = None, out, Worker(turns)
+        # Cleared first, since the worker's thread sets it as soon as it starts.
+        self._tuning, self._out = None, out
+        self.worker = Worker(turns)
         self._controls.learned.value = "Learning…"
         self.worker.resume()
 
