@@ -11,7 +11,7 @@ from napari_plugin.layouts import SCREEN, Layout
 from sample_data.echo import simulate
 from tests.napari_plugin.mouse import caliper_on_canvas, drag, press
 from workbench import load_run, read
-from workbench.core.model_store import file_hash
+from workbench.core.digests import file_hash
 from workbench.training import fine_tuning
 
 CONTROL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier

@@ -1,6 +1,5 @@
 """Models on disk: one safetensors file, whose metadata says which network it is."""
 
-import hashlib
 import json
 from collections.abc import Hashable
 from functools import lru_cache
@@ -12,6 +11,8 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
+from workbench.core.device import has_fast_bfloat16
+from workbench.core.digests import file_hash
 from workbench.core.errors import InputError
 
 FORMAT_VERSION = 1
@@ -23,8 +24,12 @@ Kinds = type[Network] | tuple[type[Network], ...]
 """As for `isinstance`: the class that a file must hold, or several."""
 
 
+class Hidden(torch.nn.Module):
+    """Layers that bear bfloat16. They take and give single precision, whatever their weights are in."""
+
+
 def save_model(network: torch.nn.Module, path: Path) -> None:
-    """Weights are stored in half precision, and always run in single."""
+    """Weights are stored in half precision."""
     tensors = {
         name: (tensor.half() if tensor.is_floating_point() else tensor).cpu().contiguous()
         for name, tensor in network.state_dict().items()
@@ -51,11 +56,6 @@ def model_path(name: str) -> Path:
     return path
 
 
-def file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def read_model(name: str, kinds: Kinds[Network]) -> Network:
     """A trainable network on the CPU, of one of these kinds."""
     try:
@@ -77,16 +77,27 @@ def read_model(name: str, kinds: Kinds[Network]) -> Network:
     return network
 
 
-def load_model(name: str, kinds: Kinds[Network], device: torch.device) -> Network:
-    """A frozen network, ready for inference; loaded once for each content and device."""
-    return _frozen_model(name, file_hash(model_path(name)), cast(Hashable, kinds), device)
+def load_model(
+    name: str, kinds: Kinds[Network], device: torch.device, bfloat16: bool | None = None
+) -> Network:
+    """A frozen network, ready for inference; loaded once for each content and device.
+
+    Its hidden layers run in `bfloat16`: by default, on a CPU that has instructions for it.
+    """
+    lowered = has_fast_bfloat16(device) if bfloat16 is None else bfloat16
+    return _frozen_model(name, file_hash(model_path(name)), cast(Hashable, kinds), device, lowered)
 
 
 @lru_cache(maxsize=8)
-def _frozen_model(name: str, _content: str, kinds: Kinds[Network], device: torch.device) -> Network:
+def _frozen_model(
+    name: str, _content: str, kinds: Kinds[Network], device: torch.device, lowered: bool
+) -> Network:
     network = read_model(name, kinds).eval()
     for module in list(network.modules()):
         # A block with batch normalisation can fold it into its convolution.
         if fuse := getattr(module, "fuse", None):
             fuse()
+    for module in network.modules():
+        if lowered and isinstance(module, Hidden):
+            module.bfloat16()
     return network.requires_grad_(False).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -16,7 +16,7 @@ from workbench.training.processes import process_count
 from workbench.training.recipe import Recipe
 
 Part = torch.nn.Module | torch.optim.Optimizer
-_FREE = ("out", "corpus", "device", "steps")
+_FREE = ("out", "corpus", "device", "steps", "minutes")
 """Where files lie and what runs the steps decide nothing, and a training may be made longer."""
 _BY_CONTENT = ("init", "data", "labels")
 

@@ -8,10 +8,17 @@ from rich import print as show
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from workbench.core.errors import InputError
+from workbench.core.graphs import Replayed
 from workbench.core.signals import deferred_interrupt
 from workbench.training.checkpoints import Checkpoint
 from workbench.training.muon import ConvMuon
-from workbench.training.processes import in_any_process, rank, sharing_gradients
+from workbench.training.processes import (
+    in_any_process,
+    of_first_process,
+    process_count,
+    rank,
+    sharing_gradients,
+)
 from workbench.training.recipe import Recipe
 
 Losses = Callable[[], dict[str, torch.Tensor]]
@@ -27,6 +34,8 @@ LARGEST_GRADIENT = 5.0
 _SEEDS_APART = 1_000_003
 """Between processes, so that none repeats the batches that another drew before a resumption."""
 _HIDDEN = ("conv.weight", "first.weight", "second.weight")
+_BACKBONE_RATE_SHARE = 0.025
+"""Pretrained layers learn slowly, so that they keep what they know of real pictures."""
 
 
 class _Objective(torch.nn.Module):
@@ -46,27 +55,68 @@ def optimisers_for(
 ) -> tuple[torch.optim.Optimizer, torch.optim.Optimizer]:
     named = dict(network.named_parameters())
     hidden = [name for name in named if name.endswith(_HIDDEN) and "stem" not in name]
-    rest = [parameter for name, parameter in named.items() if name not in hidden]
-    adam = torch.optim.AdamW(rest, rate, weight_decay=0.0, fused=True)
+    rest = [name for name in named if name not in hidden]
+    groups = [
+        {
+            "params": [named[name] for name in rest if name.startswith("backbone.") == pretrained],
+            "share": share,
+        }
+        for pretrained, share in ((False, 1.0), (True, _BACKBONE_RATE_SHARE))
+    ]
+    adam = torch.optim.AdamW(
+        [group for group in groups if group["params"]], rate, weight_decay=0.0, fused=True
+    )
     return ConvMuon([named[name] for name in hidden], rate), adam
 
 
-def _rate(step: int, recipe: Recipe) -> float:
-    falling = _LAST_RATE_SHARE + (1 - step / recipe.steps) / _DECAY_SHARE
-    return recipe.learning_rate * min(1.0, step / _WARM_UP_STEPS, falling)
+def _rate_share(step: int, progress: float) -> float:
+    return min(1.0, step / _WARM_UP_STEPS, _LAST_RATE_SHARE + max(1 - progress, 0) / _DECAY_SHARE)
 
 
-def fit(network: torch.nn.Module, losses: Losses, recipe: Recipe, frozen: Sequence[str | None] = ()) -> None:
+def _descent(
+    network: torch.nn.Module, losses: Losses, optimisers: Sequence[torch.optim.Optimizer], static: bool
+) -> Callable[[float], dict[str, torch.Tensor]]:
+    """A function that takes one step at a given rate, and gives the step's losses."""
+    objective, device = sharing_gradients(_Objective(network, losses)), next(network.parameters()).device
+    replayed = static and device.type == "cuda" and process_count() == 1
+
+    def descend(rate: float | torch.Tensor) -> dict[str, torch.Tensor]:
+        terms = objective()
+        network.zero_grad()
+        torch.stack(list(terms.values())).sum().backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), LARGEST_GRADIENT)
+        for optimiser in optimisers:
+            for group in optimiser.param_groups:
+                group.update(lr=rate * group.get("share", 1.0), capturable=replayed)
+            optimiser.step()
+        return {name: term.detach() for name, term in terms.items()}
+
+    if not replayed:
+        return descend
+    torch.backends.cudnn.benchmark = True
+    graph = Replayed(descend, device)
+    return lambda rate: graph(torch.full((), rate, device=device))
+
+
+def fit(
+    network: torch.nn.Module,
+    losses: Losses,
+    recipe: Recipe,
+    frozen: Sequence[str | None] = (),
+    static: bool = False,
+    between: Callable[[], None] = lambda: None,
+) -> None:
     """Minimise the sum of `losses()`, and write a running average of the weights to `recipe.out`.
 
     `losses` runs with the network's device as the default, and `frozen` names the other models that it uses.
-    Ctrl-C is raised once the step in hand is saved.
+    If it is `static`, in the sense of `Replayed`, a GPU runs each step as one graph. `between` is called
+    between steps. Ctrl-C is raised once the step in hand is saved.
     """
     optimisers = optimisers_for(network, recipe.learning_rate)
     average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(_AVERAGING_DECAY), use_buffers=True)
     checkpoint = Checkpoint(network, (average, *optimisers), recipe, frozen)
     done = checkpoint.restore()
-    objective = sharing_gradients(_Objective(network, losses))
+    descend = _descent(network, losses, optimisers, static)
     torch.manual_seed(recipe.seed + done + _SEEDS_APART * rank())
     if done and not rank():
         show(f"Resuming after step {done} of {recipe.steps}", flush=True)
@@ -77,18 +127,15 @@ def fit(network: torch.nn.Module, losses: Losses, recipe: Recipe, frozen: Sequen
     saved = started = time.monotonic()
     with deferred_interrupt() as interrupted:
         for step in range(done + 1, recipe.steps + 1):
-            terms = objective()
-            values = torch.stack(list(terms.values()))
-            network.zero_grad()
-            values.sum().backward()
-            torch.nn.utils.clip_grad_norm_(network.parameters(), LARGEST_GRADIENT)
-            for optimiser in optimisers:
-                optimiser.param_groups[0]["lr"] = _rate(step, recipe)
-                optimiser.step()
-            history.append(values.detach())
+            between()
+            spent = (time.monotonic() - started) / (60 * recipe.minutes) if recipe.minutes else 0.0
+            # Clocks differ, and processes that share gradients must share a rate too.
+            progress = max(step / recipe.steps, of_first_process(spent))
+            terms = descend(recipe.learning_rate * _rate_share(step, progress))
+            history.append(torch.stack(list(terms.values())))
 
             stopping = in_any_process(interrupted())
-            last = stopping or step == recipe.steps
+            last = stopping or progress >= 1
             if last or step % _AVERAGING_STEPS == 0:
                 average.update_parameters(network)
             if last or time.monotonic() - saved >= _CHECKPOINT_SECONDS:
@@ -101,3 +148,5 @@ def fit(network: torch.nn.Module, losses: Losses, recipe: Recipe, frozen: Sequen
                     show(f"step {step}  {saved - started:.0f} s  {report}", flush=True)
             if stopping:
                 raise KeyboardInterrupt
+            if last:
+                break

@@ -4,6 +4,9 @@ Muon (Jordan et al. 2024, https://kellerjordan.github.io/posts/muon/) descends a
 layer's momentum: the steepest step under the spectral norm.
 """
 
+from itertools import groupby
+from typing import Any
+
 import torch
 
 _MOMENTUM = 0.92
@@ -15,19 +18,21 @@ _QUINTIC = (3.4445, -4.775, 2.0315)
 """Jordan's coefficients, which bring singular values near 1 quickly rather than exactly."""
 
 
-def _orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
-    """About U V^T, by the Newton-Schulz iteration X <- (a + b G + c G^2) X with G = X X^T.
+def _orthogonalised(matrices: list[torch.Tensor]) -> list[torch.Tensor]:
+    """About U V^T of each, by the Newton-Schulz iteration X <- (a + b G + c G^2) X with G = X X^T.
 
     A kernel is much wider than it is tall, so the factors are gathered on G and applied to X once.
+    The matrices are of one height, so that they share each product.
     """
     a, b, c = _QUINTIC
-    matrix = matrix / (matrix.norm() + 1e-9)
-    gram = matrix @ matrix.T
-    product = identity = torch.eye(len(gram), device=gram.device)
+    gram = torch.stack([matrix @ matrix.T for matrix in matrices])
+    squared_norm = gram.diagonal(0, 1, 2).sum(dim=1)[:, None, None] + 1e-18
+    identity = torch.eye(gram.shape[-1], device=gram.device)
+    gram, product = gram / squared_norm, identity * squared_norm.rsqrt()
     for _ in range(_ITERATIONS):
-        factor = torch.addmm(a * identity + b * gram, gram, gram, alpha=c)
+        factor = torch.baddbmm(a * identity + b * gram, gram, gram, alpha=c)
         gram, product = factor @ gram @ factor, factor @ product
-    return product @ matrix
+    return [each @ matrix for each, matrix in zip(product, matrices, strict=True)]
 
 
 class ConvMuon(torch.optim.Optimizer):
@@ -39,9 +44,14 @@ class ConvMuon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         rate = self.param_groups[0]["lr"]
-        for kernel in (kernel for kernel in self.param_groups[0]["params"] if kernel.grad is not None):
-            momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
-            nesterov = kernel.grad.lerp(momentum.lerp_(kernel.grad, 1 - _MOMENTUM), _MOMENTUM)
-            update = _orthogonalised(nesterov.flatten(1))
-            kernel.mul_(1 - rate * _WEIGHT_DECAY)
-            kernel.sub_(update.reshape(kernel.shape), alpha=rate * _UPDATE_RMS * update.shape[1] ** 0.5)
+        kernels = [kernel for kernel in self.param_groups[0]["params"] if kernel.grad is not None]
+        for _, group in groupby(sorted(kernels, key=len), len):
+            alike = list(group)
+            for kernel, update in zip(alike, _orthogonalised(list(map(self._nesterov, alike))), strict=True):
+                descent = update.reshape(kernel.shape) * (_UPDATE_RMS * update.shape[1] ** 0.5)
+                kernel.sub_(descent.add_(kernel, alpha=_WEIGHT_DECAY).mul_(rate))
+
+    def _nesterov(self, kernel: Any) -> torch.Tensor:
+        if "momentum" not in (state := self.state[kernel]):
+            state["momentum"] = torch.zeros_like(kernel)
+        return kernel.grad.lerp(state["momentum"].lerp_(kernel.grad, 1 - _MOMENTUM), _MOMENTUM).flatten(1)

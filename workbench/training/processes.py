@@ -57,6 +57,13 @@ def in_any_process(flag: bool) -> bool:
     return bool(count)
 
 
+def of_first_process(value: float) -> float:
+    if not distributed.is_initialized():
+        return value
+    distributed.broadcast(shared := torch.tensor([value], device="cpu"), 0)
+    return float(shared)
+
+
 def sharing_gradients(module: torch.nn.Module) -> torch.nn.Module:
     """`module`, with gradients that are averaged over the processes."""
     if not distributed.is_initialized():

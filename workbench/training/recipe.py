@@ -14,6 +14,12 @@ class Training:
 
     corpus: Path = setting(Path("corpus"), "The folder in which simulated clips are kept.")
     steps: int = setting(None, "Optimisation steps.", min=1, max=10**8)
+    minutes: float | None = setting(
+        None,
+        "End after this long, with the learning rate brought down in time, if steps remain.",
+        min=0.01,
+        max=1e6,
+    )
     clips: int = setting(
         None, "Simulated patients; with --data, 0 trains on your clips alone.", min=0, max=10**7
     )

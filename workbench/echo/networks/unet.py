@@ -1,5 +1,6 @@
 """The small U-Net that every shipped echo model is built from."""
 
+from contextlib import nullcontext
 from itertools import pairwise
 
 import torch
@@ -7,8 +8,8 @@ from torch import nn
 from torch.nn.functional import interpolate
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-_CPU_HAS_BFLOAT16 = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-"""Such a CPU trains 1.6 times as fast in it. Measurements are always made in single precision."""
+from workbench.core.device import mixed_precision
+from workbench.core.model_store import Hidden
 
 
 class Conv(nn.Module):
@@ -36,7 +37,7 @@ class Residual(nn.Module):
         return (features + self.second(self.first(features).relu_())).relu_()
 
 
-class UNet(nn.Module):
+class UNet(Hidden):
     """Features (batch, widths[0], *grid) to features of the same shape, and the coarsest level's.
 
     Each level halves the grid; `blocks` counts the residual blocks on the way down, from the second level.
@@ -62,21 +63,27 @@ class UNet(nn.Module):
         self.up = nn.ModuleList(Conv(a, a) for a, _ in reversed(steps))
 
     def forward(self, features: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        if not (self.training and features.is_cpu and _CPU_HAS_BFLOAT16):
-            return self._levels(features)
-        with torch.autocast("cpu", torch.bfloat16):
-            finest, coarsest = self._levels(features.bfloat16())
+        with mixed_precision(self):
+            finest, coarsest = self._levels(features.to(self.context.weight.dtype))
         return finest.float(), coarsest.float()
 
     def _levels(self, features: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         skips = []
         for down, position, blocks in zip(self.down, self.positions, self.blocks, strict=True):
             skips.append(features)
-            features = blocks(down(features) + position.to(features.dtype))
+            features = down(features)
+            features = blocks(features + position.to(features.dtype))
         coarsest = features
         features = features + self.context(features.mean(dim=(2, 3)))[..., None, None]
         for narrow, up in zip(self.narrow, self.up, strict=True):
-            features = up((interpolate(narrow(features), scale_factor=2.0) + skips.pop()).relu_()).relu_()
+            features = narrow(features)
+            skip = skips.pop().to(features.dtype)
+            # Under CUDA's mixed precision, `interpolate` would answer in single precision.
+            with (
+                torch.autocast("cuda", enabled=False) if self.training and features.is_cuda else nullcontext()
+            ):
+                features = interpolate(features, scale_factor=2.0).add_(skip).relu_()
+            features = up(features).relu_()
         return features, coarsest
 
 
