@@ -108,21 +108,39 @@ def reconstruction(
         list[Path], typer.Argument(metavar="CINE...", help="Fully sampled MRI cines.", readable=False)
     ],
     out: Out,
-    steps: Annotated[int, typer.Option(help="Optimisation steps, of one strip each.")] = 1750,
-    clips: Annotated[int, typer.Option(min=1, help="Simulated patients besides.")] = 10,
-    learning_rate: Annotated[float, typer.Option(help="At its peak; about 5e-4 suits fine-tuning.")] = 4e-3,
+    steps: Annotated[int, typer.Option(help="The number of optimisation steps.")] = 6000,
+    minutes: Annotated[
+        float | None,
+        typer.Option(help="End after this long, even if steps remain, and lower the rate in time."),
+    ] = None,
+    batch: Annotated[int, typer.Option(help="How many strips of columns each step trains on.")] = 4,
+    stills: Annotated[
+        float,
+        typer.Option(min=0, max=1, help="The share of steps that train on still images instead of cines."),
+    ] = 0.2,
+    clips: Annotated[int, typer.Option(min=1, help="How many simulated patients join the cines.")] = 6,
+    learning_rate: Annotated[
+        float, typer.Option(help="The peak learning rate. About 5e-4 suits fine-tuning.")
+    ] = 4e-3,
     init: Annotated[
         str | None, typer.Option(help="A shipped model's name, or a model file, to start from.")
     ] = None,
     seed: int = 0,
     device: str = "auto",
 ) -> None:
-    """The k-space reconstruction, for any size, mask and coils."""
+    """The k-space reconstruction, for any size, mask and coils. Without a GPU this takes hours."""
     from workbench.core.device import complex_device
     from workbench.io import read_kspace
     from workbench.training.reconstruction import train_reconstruction
 
     recipe = Recipe(
-        out=out, steps=steps, clips=clips, batch=2, learning_rate=learning_rate, init=init, seed=seed
+        out=out,
+        steps=steps,
+        minutes=minutes,
+        clips=clips,
+        batch=batch,
+        learning_rate=learning_rate,
+        init=init,
+        seed=seed,
     )
-    train_reconstruction({path: read_kspace(path) for path in paths}, recipe, complex_device(device))
+    train_reconstruction({path: read_kspace(path) for path in paths}, recipe, complex_device(device), stills)

@@ -63,33 +63,43 @@ class Visits(NamedTuple):
 
 class Encoding:
     def __init__(self, mask: torch.Tensor, maps: torch.Tensor) -> None:
-        """`mask` is bool (frames, rows, 1 or columns) and centred; `maps` is (coils, rows, columns)."""
-        self.mask, self.maps, self.lines = mask, maps, mask.shape[-1] == 1
+        """`mask` is bool (frames, rows, 1 or columns) and centred; `maps` is (coils, rows, columns).
+
+        The mask is kept on the CPU, so that a GPU is never waited for to count its entries.
+        """
+        self.mask, self.maps, self.lines = mask.cpu(), maps, mask.shape[-1] == 1
         self.shape = (len(mask), *maps.shape[1:])
         self._maps = maps.transpose(0, 1).contiguous()
         self._conjugate_maps = self._maps.conj().resolve_conj()
-        self._chunk = max(1, _CHUNK_CELLS // maps.numel())
+        self._chunk = max(1, _CHUNK_CELLS // maps.numel()) if maps.is_cpu else len(mask)
+        held = self.mask
         if self.lines:
             # A few rows of the transform as a matrix are quicker than an FFT of all, at any size.
-            taken, order = mask[..., 0].byte().sort(dim=1, descending=True, stable=True)
+            taken, order = self.mask[..., 0].byte().sort(dim=1, descending=True, stable=True)
             most = int(taken.sum(dim=1).max())
-            self._taken = taken[:, :most].bool()
-            self._even = bool(self._taken.all())
-            self._rows = dft_matrix(mask.shape[1], maps.device)[order[:, :most]]
+            held = taken[:, :most].bool()
+            self._rows = dft_matrix(mask.shape[1], maps.device)[self.beside(order[:, :most].contiguous())]
             self._conjugate_rows = self._rows.conj().resolve_conj()
+        self._cells = held.shape
+        self._entries = None if held.all() else self.beside(held.flatten().nonzero()[:, 0])
+        """Which of the cells that are computed are acquired; None if all are."""
+
+    def beside(self, values: torch.Tensor) -> torch.Tensor:
+        """Something that was worked out from the mask, on the device of the maps."""
+        return values.to(self.maps.device, non_blocking=True)
 
     def _groups(self) -> list[slice]:
         return [slice(start, start + self._chunk) for start in range(0, len(self.mask), self._chunk)]
 
     def _sampled(self, coil_images: Callable[[slice], torch.Tensor]) -> torch.Tensor:
         """`coil_images` gives (frames, rows, coils, columns) for a group of frames."""
-        if not self.lines:
-            spectra = ((to_spectrum(coil_images(group), (1, 3)), group) for group in self._groups())
-            return torch.cat([spectrum.mT[self.mask[group]] for spectrum, group in spectra])[..., None]
-        values = torch.cat([self._rows[group] @ coil_images(group).flatten(2) for group in self._groups()])
-        return (values.flatten(0, 1) if self._even else values[self._taken]).unflatten(
-            1, (len(self.maps), -1)
-        )
+        if self.lines:
+            parts = [self._rows[group] @ coil_images(group).flatten(2) for group in self._groups()]
+        else:
+            parts = [to_spectrum(coil_images(group), (1, 3)).mT for group in self._groups()]
+        cells = (torch.cat(parts) if len(parts) > 1 else parts[0]).reshape(self._cells.numel(), -1)
+        values = cells if self._entries is None else cells.index_select(0, self._entries)
+        return values.unflatten(1, (len(self.maps), -1))
 
     def acquire(self, coil_images: torch.Tensor) -> torch.Tensor:
         """M F: the values of (frames, coils, rows, columns)."""
@@ -99,12 +109,12 @@ class Encoding:
         return self._sampled(lambda group: images[group, :, None] * self._maps)
 
     def _adjoint(self, values: torch.Tensor) -> torch.Tensor:
-        held = self._taken if self.lines else self.mask
-        if self.lines and self._even:
-            filled = values.reshape(*held.shape, -1)
-        else:
-            filled = values.new_zeros(*held.shape, values[0].numel())
-            filled[held] = values.flatten(1)
+        filled = values.flatten(1)
+        if self._entries is not None:
+            filled = filled.new_zeros(self._cells.numel(), filled.shape[1]).index_copy_(
+                0, self._entries, filled
+            )
+        filled = filled.unflatten(0, self._cells)
         images = values.new_empty(self.shape)
         for group in self._groups():
             if self.lines:
@@ -133,6 +143,11 @@ class Encoding:
         return power if self.lines else power.mean(dim=1, keepdim=True)
 
     @cached_property
+    def places(self) -> torch.Tensor:
+        """(entries,) on the CPU: each entry's line, or its sample in the flattened plane."""
+        return self.mask.flatten(1).nonzero()[:, 1]
+
+    @cached_property
     def visits(self) -> Visits:
         frames = len(self.mask)
         frame, place = self.mask.flatten(1).nonzero().unbind(dim=1)
@@ -141,7 +156,8 @@ class Encoding:
         turn = by_place.argsort() - first
         following, preceding = (by_place[first + (turn + step) % counts[place]] for step in (1, -1))
         ahead = frame[following] - frame
-        return Visits(following, preceding, (ahead - 1) % frames + 1, ahead <= 0, counts[place])
+        found = following, preceding, (ahead - 1) % frames + 1, ahead <= 0, counts[place]
+        return Visits(*map(self.beside, found))
 
 
 class Measurement(NamedTuple):
@@ -159,7 +175,7 @@ class Measurement(NamedTuple):
     def to(self, device: torch.device) -> "Measurement":
         if self.values.device == device:
             return self
-        encoding = Encoding(self.encoding.mask.to(device), self.encoding.maps.to(device))
+        encoding = Encoding(self.encoding.mask, self.encoding.maps.to(device))
         return Measurement(encoding, self.values.to(device))
 
     def compressed(self) -> "Measurement":
@@ -181,14 +197,16 @@ class Measurement(NamedTuple):
         """(rows, columns): the image of each line's mean over the frames that acquire it."""
         mask, values = self.encoding.mask, self.values
         seen = mask.any(dim=0, keepdim=True)
-        among_seen = (seen.flatten().cumsum(dim=0) - 1)[mask.flatten(1).nonzero()[:, 1]]
+        among_seen = (seen.flatten().cumsum(dim=0) - 1)[self.encoding.places]
         means = values.new_zeros(int(seen.sum()), *values.shape[1:])
-        means = means.index_add(0, among_seen, values / self.encoding.visits.total[:, None, None])
+        means = means.index_add(
+            0, self.encoding.beside(among_seen), values / self.encoding.visits.total[:, None, None]
+        )
         return Encoding(seen, self.encoding.maps).adjoint(means)[0]
 
     def is_cyclic(self) -> bool:
         """Whether the last frame leads into the first, by the strongest line that is acquired most often."""
-        place, count = self.encoding.mask.flatten(1).nonzero()[:, 1], self.encoding.visits.total
+        place, count = self.encoding.beside(self.encoding.places), self.encoding.visits.total
         strongest = (self.values.abs().sum(dim=(1, 2)) * (count == count.max())).argmax()
         return is_cycle(self.values[place == place[strongest]])
 

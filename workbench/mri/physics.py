@@ -1,14 +1,23 @@
-"""What a scanner measures and a magnitude image has lost: a phase that moves, and an array of coils."""
+"""What a scanner measures and a magnitude image has lost: a phase that moves, and an array of coils.
+
+Results lie on torch's default device. Random numbers come from a generator on the CPU, so a seed gives the
+same scan on every device.
+"""
 
 import torch
 
 from workbench.core.filters import blur_matrix, resize
 
 
+def _random(generator: torch.Generator, *shape: int, normal: bool = False) -> torch.Tensor:
+    values = (torch.randn if normal else torch.rand)(shape, generator=generator, device="cpu")
+    return values.to(torch.get_default_device(), non_blocking=True)
+
+
 def smooth_field(shape: tuple[int, ...], cells: float, generator: torch.Generator) -> torch.Tensor:
     """Real (..., rows, columns) of about unit variance, which changes over about `cells` pixels."""
     *outer, rows, columns = shape
-    coarse = torch.randn(*outer, int(rows / cells) + 2, int(columns / cells) + 2, generator=generator)
+    coarse = _random(generator, *outer, int(rows / cells) + 2, int(columns / cells) + 2, normal=True)
     return resize(coarse, (rows, columns), "bicubic")
 
 
@@ -25,7 +34,7 @@ def with_moving_phase(magnitudes: torch.Tensor, field: float, generator: torch.G
     """
     frames, *plane = magnitudes.shape
     off_resonance, fat, level, edge, tissue, flow, eddy, pace, drift, offset = torch.rand(
-        10, generator=generator
+        10, generator=generator, device="cpu"
     ).tolist()
 
     def varying(share: float, *outer: int) -> torch.Tensor:
@@ -34,7 +43,7 @@ def with_moving_phase(magnitudes: torch.Tensor, field: float, generator: torch.G
     def course(count: int, harmonics: int) -> torch.Tensor:
         """(frames, count) smooth cycles."""
         turns = torch.arange(frames)[:, None, None] / frames * torch.arange(1, harmonics + 1)
-        starts, sizes = torch.rand(2, count, harmonics, generator=generator)
+        starts, sizes = _random(generator, 2, count, harmonics)
         return (sizes * torch.cos(2 * torch.pi * (turns + starts))).sum(dim=-1) * (6 / harmonics) ** 0.5
 
     brightness = _blurred(magnitudes, max(field / 256, 0.4))
@@ -63,8 +72,8 @@ def coil_array(
     `rows` and `columns` are positions, from -1 to 1 across the field of view. Each loop's field falls with
     distance as a dipole's and turns its phase with the direction.
     """
-    turn, distance, size, winding = torch.rand(4, generator=generator)
-    jitter, phase, gain, height = torch.rand(4, count, 1, 1, generator=generator)
+    turn, distance, size, winding = _random(generator, 4)
+    jitter, phase, gain, height = _random(generator, 4, count, 1, 1)
     angles = 2 * torch.pi * (turn + (torch.arange(count)[:, None, None] + 0.6 * jitter) / count)
     offset = columns + 1j * rows[:, None] - torch.polar(0.8 + 0.7 * distance + 0.2 * height, angles)
     strength = (0.7 + 0.6 * gain) * (offset.abs().square() + (0.3 + 0.4 * size) ** 2) ** -(0.6 + 0.9 * size)

@@ -20,10 +20,13 @@ _NEGLIGIBLE_ERROR = 0.012
 """The loss is the logarithm of the error, so that easy examples count too, down to about this RMS."""
 _COMPLEX_SHARE = 0.3
 """The rest of the error is the magnitude's, which is what is read."""
+_SHIPPED_SHAPE = {"width": 32, "coarse": (48,), "still_coarse": (48, 64), "informed": True}
 
 
-def train_reconstruction(scans: Mapping[Path, KSpace], recipe: Recipe, device: torch.device) -> None:
-    """On fully sampled cines, and on `recipe.clips` simulated ones."""
+def train_reconstruction(
+    scans: Mapping[Path, KSpace], recipe: Recipe, device: torch.device, still_share: float
+) -> None:
+    """On fully sampled cines, and on `recipe.clips` simulated ones. A step takes `recipe.batch` strips."""
     for path, scan in scans.items():
         if scan.frame_count < 2 or not scan.acquired.all():
             raise InputError(f"{path}: training needs fully sampled cines")
@@ -31,14 +34,19 @@ def train_reconstruction(scans: Mapping[Path, KSpace], recipe: Recipe, device: t
         simulate_cine(_FIRST_SEED + n, 20, 160, 1, phase=True, shortening=0.3 + 0.25 * n / recipe.clips)
         for n in range(recipe.clips)
     ]
-    examples = CineExamples([*scans.values(), *simulated])
+    examples = CineExamples([*scans.values(), *simulated], device)
     torch.manual_seed(recipe.seed)
-    network = (read_model(recipe.init, UnrolledNet) if recipe.init else UnrolledNet()).to(device)
+    network = (read_model(recipe.init, UnrolledNet) if recipe.init else UnrolledNet(**_SHIPPED_SHAPE)).to(
+        device
+    )
+    for weights in network.parameters():
+        # A nearly empty strip can overflow conjugate gradients, and must not end a long training.
+        weights.register_hook(lambda gradient: gradient.nan_to_num(0.0, 0.0, 0.0))
 
     def losses() -> dict[str, torch.Tensor]:
-        with torch.device("cpu"):
-            measurement, truth, cyclic = examples.draw()
-        found, truth = network(measurement.to(device), cyclic), truth.to(device)
+        still = bool(torch.rand((), device="cpu") < still_share)
+        measurement, truth, cyclic = examples.draw(still, recipe.batch)
+        found = network(measurement, cyclic)
         error = _COMPLEX_SHARE * torch.view_as_real(found - truth).square().sum(dim=-1).mean()
         error = error + (1 - _COMPLEX_SHARE) * (found.abs() - truth.abs()).square().mean()
         return {"log error": (error + _NEGLIGIBLE_ERROR**2).log() / 2}

@@ -8,20 +8,23 @@ by conjugate gradients. C = D K D + a static part, where the diagonal D says whe
 doubt and K links the frames. That puts a line's surprise where it belongs, as k-t SENSE does (Tsao, Boesiger
 and Pruessmann 2003, Magn Reson Med 50:1031). P undoes the redundancy of the coils and of repeated lines.
 
-The network is convolutional and is given no size, rate or mask. It is shown the image with its mean phase
+The network is convolutional, so it serves any size, rate and mask. It is shown the image with its mean phase
 removed, but nothing holds the phase still. Images are complex (frames, rows, columns) of about unit RMS.
 """
 
-from functools import cache
-from typing import NamedTuple
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
 from torch.nn.functional import pad
 
+from workbench.core.device import constant
 from workbench.core.filters import blur_matrix
 from workbench.mri.encoding import Encoding, Measurement
 from workbench.mri.least_squares import Operator, as_complex, correction
+from workbench.mri.networks.predictor import Predictor
 
 _BLOCK = 8
 """The side of the blocks in which a few time courses explain every pixel."""
@@ -33,6 +36,9 @@ _PACE = 3.0
 _WIDEST_LOGARITHM = 2.5
 _STILL_STEPS = 2
 """A still rests on its coils alone and is small, so it takes this many times the steps."""
+_CONDITIONS, _ADVISER_WIDTH = 7, 32
+_USUAL_NOISE, _QUIETEST = 0.03, 0.003
+"""Deviations of a sample, for images of unit RMS. Less noise than the second makes no difference."""
 _TINY = 1e-12
 
 
@@ -54,16 +60,6 @@ class _Scalars(NamedTuple):
     block_floor: torch.Tensor | float = 6e-4
     edge: torch.Tensor | float = 0.04
     """A step between two pixels that is larger than this is hardly smoothed."""
-
-
-@cache
-def has_fast_bfloat16(device: torch.device) -> bool:
-    """A processor with its own bfloat16 instructions runs the convolutions twice as fast."""
-    return (
-        device.type == "cpu"
-        and torch.backends.mkldnn.is_available()
-        and torch.cpu._is_avx512_bf16_supported()
-    )
 
 
 def _factor(logarithm: torch.Tensor) -> torch.Tensor:
@@ -101,7 +97,7 @@ def _covariance(
     kernel = torch.exp(-(torch.sin(torch.pi * lag) / torch.pi if cyclic else lag) / scalars.memory)
     gram = (series := _series(moving.detach())) @ series.T
     floor = (scalars.pattern_floor * gram.diagonal().mean() + _TINY) * torch.eye(frames, device=gram.device)
-    kernel = kernel + scalars.pattern_share * frames**0.5 * torch.linalg.solve(gram + floor, gram)
+    kernel = kernel + scalars.pattern_share * frames**0.5 * torch.linalg.solve_ex(gram + floor, gram).result
     doubt, static = as_complex(scalars.doubt * doubt), as_complex((scalars.static_doubt * static_doubt) ** 2)
 
     def spread(images: torch.Tensor) -> torch.Tensor:
@@ -117,6 +113,8 @@ def _unexplained(moving: torch.Tensor, change: torch.Tensor, scalars: _Scalars, 
     This is the locally low-rank prior. The size of the last `change` stands for the noise.
     """
     frames, rows, columns = moving.shape
+    if frames == 1:
+        return moving
     margins = (0, -columns % _BLOCK, 0, -rows % _BLOCK)
     down, across = -(-rows // _BLOCK), -(-columns // _BLOCK)
 
@@ -130,7 +128,7 @@ def _unexplained(moving: torch.Tensor, change: torch.Tensor, scalars: _Scalars, 
     noise = scalars.block_share * blocks(change.detach()).square().mean(dim=(1, 2)) + scalars.block_floor
     # The last term keeps the system solvable in single precision.
     noise = (noise + 1e-5 * gram.diagonal(0, 1, 2).sum(dim=1))[:, None, None]
-    removed = torch.linalg.inv(gram / noise + torch.eye(frames, device=gram.device)) @ series
+    removed = torch.linalg.inv_ex(gram / noise + torch.eye(frames, device=gram.device)).inverse @ series
     tiled = removed.view(down, across, frames, _BLOCK, 2 * _BLOCK).permute(2, 0, 3, 1, 4)
     images = torch.view_as_complex(tiled.reshape(frames, down * _BLOCK, across * _BLOCK, 2))
     return images.roll((-shift, -shift), (1, 2))[:, :rows, :columns]
@@ -146,53 +144,86 @@ def _roughness(images: torch.Tensor, edge: torch.Tensor | float) -> torch.Tensor
     return total
 
 
-class _Predictor(nn.Module):
-    """A stage's convolutions, on (frames, columns, rows, channels): the long axis is quickest last.
+def _conditions(measurement: Measurement) -> torch.Tensor:
+    """(_CONDITIONS,) numbers of about unit size that describe a scan as a whole.
 
-    A state passes from stage to stage.
+    The first two are the power of the outer lines in the strongest and in the weakest virtual coil. The
+    weakest holds little else than noise, so it gives the noise level without a noise scan.
     """
+    encoding, values = measurement
+    (frames, rows, width), coils = encoding.mask.shape, len(encoding.maps)
+    outwardness = (encoding.places // width - rows // 2).float().square() + 1
+    powers = torch.view_as_real(values[:, :: max(coils - 1, 1)]).square().sum(dim=-1)
+    levels = encoding.beside(outwardness / outwardness.sum()) @ (powers + _QUIETEST**2).log().mean(dim=-1)
+    rate = len(values) / encoding.mask.numel()
+    known = torch.tensor(
+        [math.log(6 * rate), coils > 1, math.log(rows / 128), width > 1, frames / 20], device="cpu"
+    )
+    return torch.cat([levels.expand(2) / 2 - math.log(_USUAL_NOISE), encoding.beside(known)])
 
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.conv = nn.Conv3d(8, width, 3, padding=(0, 1, 1))
-        self.overall = nn.Linear(width, width, bias=False)
-        self.first = nn.Conv3d(width, 2 * width, (1, 3, 3), padding=(0, 1, 1))
-        self.second = nn.Conv3d(2 * width, width, (3, 1, 3), padding=(0, 0, 1))
-        self.head = nn.Linear(width, 8)
-        nn.init.zeros_(self.head.bias)
-        nn.init.normal_(self.head.weight, std=0.01)
 
-    def forward(
-        self, features: torch.Tensor, state: torch.Tensor | None, cyclic: bool
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        def convolve(layer: nn.Conv3d, values: torch.Tensor) -> torch.Tensor:
-            if layer.kernel_size[0] > 1:
-                ends = (values[-1:], values[:1])
-                values = torch.cat([ends[not cyclic], values, ends[cyclic]])
-            return layer(values[None].movedim(-1, 1)).movedim(1, -1)[0]
-
-        seen = convolve(self.conv, features)
-        seen = (seen if state is None else seen + state).relu()
-        news = convolve(self.second, convolve(self.first, seen + self.overall(seen.mean(dim=0))).relu())
-        state = news if state is None else state + news
-        return self.head(state), state
+def _adviser(outputs: int) -> nn.Module:
+    last = nn.Linear(_ADVISER_WIDTH, outputs, bias=False)
+    nn.init.zeros_(last.weight)
+    return nn.Sequential(nn.Linear(_CONDITIONS, _ADVISER_WIDTH), nn.Tanh(), last)
 
 
 class UnrolledNet(nn.Module):
-    def __init__(self, stages: int = 6, width: int = 16, steps: int = 2) -> None:
-        """`steps` of conjugate gradients follow each stage, and one more starts and ends the whole."""
+    def __init__(
+        self,
+        stages: int = 6,
+        width: int = 16,
+        steps: int = 2,
+        coarse: Sequence[int] = (),
+        still_coarse: Sequence[int] | None = None,
+        informed: bool = False,
+    ) -> None:
+        """The defaults give a small network that a CPU can train from nothing.
+
+        `steps` of conjugate gradients follow each stage, and one more starts and ends the whole. `coarse`
+        gives the channels of each further level of a stage's U-Net. With `still_coarse`, stills get
+        convolutions of their own, with those levels. An `informed` network is told the scan's noise level,
+        rate and size.
+        """
         super().__init__()
-        self.config = {"stages": stages, "width": width, "steps": steps}
-        self.predictors = nn.ModuleList(_Predictor(width) for _ in range(stages))
+        self.config: dict[str, Any] = {
+            "stages": stages,
+            "width": width,
+            "steps": steps,
+            "coarse": list(coarse),
+            "still_coarse": still_coarse and list(still_coarse),
+            "informed": informed,
+        }
+        self.predictors = nn.ModuleList(Predictor(width, coarse) for _ in range(stages))
+        self.still_predictors = nn.ModuleList(
+            Predictor(width, still_coarse, timed=False) for _ in range(stages) if still_coarse is not None
+        )
         self.logarithms = nn.Parameter(torch.tensor(_Scalars()).log().repeat(2, stages + 1, 1) / _PACE)
         """For cines, and for stills."""
+        self.advisers = nn.ModuleList(
+            _adviser((stages + 1) * (len(_Scalars._fields) + width)) for _ in range(2 * informed)
+        )
+        """Likewise. Each turns the scan's conditions into changes of every stage's scalars and biases."""
+
+    def _settings(self, measurement: Measurement, is_still: bool) -> tuple[list[_Scalars], torch.Tensor]:
+        """Each stage's scalars, and the bias (stages + 1, width) of its first convolution."""
+        logarithms = self.logarithms[int(is_still)]
+        biases = logarithms.new_zeros(len(logarithms), 1)
+        if self.advisers:
+            advice = self.advisers[int(is_still)](_conditions(measurement)).view(len(logarithms), -1)
+            changes, biases = advice.tensor_split([len(_Scalars._fields)], dim=1)
+            logarithms = logarithms + _WIDEST_LOGARITHM * (changes / _WIDEST_LOGARITHM).tanh() / _PACE
+        return [_Scalars(*row) for row in (_PACE * logarithms).exp()], biases
 
     def forward(self, measurement: Measurement, cyclic: bool) -> torch.Tensor:
         """`cyclic` says that the last frame leads into the first."""
         (encoding, values), device = measurement, measurement.values.device
         is_still = encoding.shape[0] == 1
-        scalars = [_Scalars(*row) for row in (_PACE * self.logarithms[int(is_still)]).exp()]
-        down, across = (blur_matrix(size, _PHASE_BLUR).to(values) for size in encoding.shape[1:])
+        scalars, biases = self._settings(measurement, is_still)
+        predictors = self.still_predictors if is_still and self.still_predictors else self.predictors
+        with device:
+            down, across = (as_complex(blur_matrix(size, _PHASE_BLUR)) for size in encoding.shape[1:])
+        gains = constant((1, _MOVING_GAIN, _DOUBT_GAIN, _DOUBT_GAIN), device)
 
         def corrected(stage: int, mean: torch.Tensor, *prior: torch.Tensor) -> torch.Tensor:
             weigh = _weighting(encoding, scalars[stage], cyclic)
@@ -207,16 +238,14 @@ class UnrolledNet(nn.Module):
         images, one, state = measurement.average().expand(encoding.shape), torch.ones((), device=device), None
         change = corrected(0, images, torch.zeros_like(images[:, :1]), one, one)
         images = images + change
-        for stage, predictor in enumerate(self.predictors, 1):
+        for stage, predictor in enumerate(predictors, 1):
             still = images.mean(dim=0)
             moving = images - still
             phase = (down @ still.detach() @ across.T + _TINY).sgn()
             removed = _unexplained(moving, change, scalars[stage], shift=3 * stage)
             parts = torch.stack([still.expand(moving.shape), moving, removed, change])
-            gains = torch.tensor([1, _MOVING_GAIN, _DOUBT_GAIN, _DOUBT_GAIN], device=device)
             features = (parts * (gains[:, None, None, None] * phase.conj())).permute(1, 3, 2, 0).contiguous()
-            with torch.autocast("cpu", enabled=has_fast_bfloat16(device)):
-                outputs, state = predictor(torch.view_as_real(features).flatten(-2), state, cyclic)
+            outputs, state = predictor(torch.view_as_real(features).flatten(-2), state, biases[stage], cyclic)
             outputs = outputs.permute(3, 0, 2, 1).contiguous().float()
             real, imaginary, doubt, static_doubt = outputs[:4]
             # Unbounded, a gate would grow with its input, and a bright pixel would blow up over the stages.
