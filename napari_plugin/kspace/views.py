@@ -82,7 +82,7 @@ def view_of(
     count, slices = len(experiment.slices), len(subject.scan.images)
     index = count // 2 if subject.slice is None else min(subject.slice * count // slices, count - 1)
     cine = _cine(experiment, index)
-    seen = self_calibrated(cine, mask) or calibrated_apart(cine)
+    seen = self_calibrated(cine, mask) or calibrated_apart(cine, mask)
     if network is None:
         by_coil = torch.stack(
             [experiment.wiener.reconstruct(each, mask) for each in cine.coil_images.unbind(1)], 1

@@ -63,7 +63,7 @@ def test_a_mask_with_no_centre_gets_estimated_sensitivities_and_not_the_exact_on
     cine, mask = problem(coils=4)
     mask[:, 32] = False
     assert self_calibrated(cine, mask) is None
-    found = calibrated_apart(cine._replace(maps=torch.zeros_like(cine.maps))).maps
+    found = calibrated_apart(cine._replace(maps=torch.zeros_like(cine.maps)), mask).maps
     assert (found.conj() * cine.maps).sum(dim=0).abs().median() > 0.99
 
 

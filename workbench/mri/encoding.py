@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import torch
 
 from workbench.mri.axes import is_cycle
-from workbench.mri.fourier import to_images, to_spectrum
+from workbench.mri.fourier import encoded_axes, to_images, to_spectrum
 
 _CHUNK_CELLS = 2**17
 """Frames are encoded in groups of about this many coil pixels, which stay in a processor's cache."""
@@ -193,16 +193,16 @@ class Measurement(NamedTuple):
         values = (mix @ self.values.permute(2, 1, 0)).permute(2, 1, 0).contiguous()
         return Measurement(Encoding(self.encoding.mask, maps), values)
 
+    def coil_averages(self) -> torch.Tensor:
+        """(coils, rows, columns): the images of each line's mean over the frames that acquire it."""
+        encoding, values = self
+        means = values.new_zeros(encoding.mask[0].numel(), *values.shape[1:])
+        means.index_add_(0, encoding.beside(encoding.places), values / encoding.visits.total[:, None, None])
+        return to_images(means.transpose(0, 1).reshape(encoding.maps.shape), encoded_axes(encoding.mask))
+
     def average(self) -> torch.Tensor:
-        """(rows, columns): the image of each line's mean over the frames that acquire it."""
-        mask, values = self.encoding.mask, self.values
-        seen = mask.any(dim=0, keepdim=True)
-        among_seen = (seen.flatten().cumsum(dim=0) - 1)[self.encoding.places]
-        means = values.new_zeros(int(seen.sum()), *values.shape[1:])
-        means = means.index_add(
-            0, self.encoding.beside(among_seen), values / self.encoding.visits.total[:, None, None]
-        )
-        return Encoding(seen, self.encoding.maps).adjoint(means)[0]
+        """(rows, columns): those images, combined."""
+        return (self.encoding.maps.conj() * self.coil_averages()).sum(dim=0)
 
     def is_cyclic(self) -> bool:
         """Whether the last frame leads into the first, by the strongest line that is acquired most often."""

@@ -8,6 +8,7 @@ import torch
 from workbench.core.device import complex_device
 from workbench.core.errors import InputError
 from workbench.core.model_store import read_model
+from workbench.mri.coil_refinement import refined
 from workbench.mri.coils import espirit_maps
 from workbench.mri.encoding import Measurement, as_mask
 from workbench.mri.fourier import to_images
@@ -51,7 +52,7 @@ def _solved(solver: Solver, measurement: Measurement, cyclic: bool) -> torch.Ten
 
 
 def reconstruct_scan(scan: KSpace, network: str = SHIPPED_NETWORK, device: str = "auto") -> np.ndarray:
-    """complex64 (slices, frames, rows, columns) from a scan's own samples, with sensitivities by ESPIRiT.
+    """complex64 (slices, frames, rows, columns) from a scan's own samples, which also give the sensitivities.
 
     `network` is a shipped name, a model file, or "tv" for total variation.
     """
@@ -71,7 +72,7 @@ def reconstruct_scan(scan: KSpace, network: str = SHIPPED_NETWORK, device: str =
     found = []
     for arrays in slices:
         coil_images, maps, acquired = (torch.from_numpy(array).to(chosen) for array in arrays)
-        measurement = Measurement.of(coil_images, maps, as_mask(acquired))
+        measurement = refined(Measurement.of(coil_images, maps, as_mask(acquired)))
         found.append(reconstruct(solver, measurement).cpu().numpy())
     return np.stack(found)
 

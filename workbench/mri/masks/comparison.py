@@ -11,6 +11,7 @@ from skimage.metrics import structural_similarity
 
 from workbench.core.device import complex_device
 from workbench.core.errors import InputError
+from workbench.mri.coil_refinement import refined
 from workbench.mri.encoding import Measurement
 from workbench.mri.experiment import Experiment, own_shape
 from workbench.mri.kspace import KSpace
@@ -66,15 +67,22 @@ class Comparison:
         }
 
 
+def _with_refined(cine: Cine, maps: torch.Tensor, mask: torch.Tensor) -> Cine:
+    return cine._replace(maps=refined(Measurement.of(cine.coil_images, maps, mask)).encoding.maps)
+
+
 def self_calibrated(cine: Cine, mask: torch.Tensor) -> Cine | None:
     """With the sensitivities that the mask's own lines give; None if they give none."""
-    maps = cine.maps if len(cine.maps) == 1 else own_sensitivities(cine.coil_images, mask)
-    return None if maps is None else cine._replace(maps=maps)
+    if len(cine.maps) == 1:
+        return cine
+    maps = own_sensitivities(cine.coil_images, mask)
+    return None if maps is None else _with_refined(cine, maps, mask)
 
 
-def calibrated_apart(cine: Cine) -> Cine:
-    """With sensitivities estimated from the full scan. A simulation's exact ones would flatter a mask."""
-    return self_calibrated(cine, torch.ones((), dtype=torch.bool)) or cine
+def calibrated_apart(cine: Cine, mask: torch.Tensor) -> Cine:
+    """With ESPIRiT run on the full scan's centre. A simulation's exact sensitivities would flatter a mask."""
+    maps = own_sensitivities(cine.coil_images)
+    return cine if maps is None else _with_refined(cine, maps, mask)
 
 
 def recovered(solver: Solver | variational.VariationalNet, cine: Cine, mask: torch.Tensor) -> torch.Tensor:
@@ -110,7 +118,7 @@ def compare(model: MaskModel, experiment: Experiment, device: str = "auto", tv: 
         reference[index] = experiment.truthful(cine.truth).abs()
         for method, mask in masks.items():
             if (seen := self_calibrated(cine, mask)) is None:
-                seen, separate[method] = calibrated_apart(cine), True
+                seen, separate[method] = calibrated_apart(cine, mask), True
             solvers = [(model.networks[method].to(chosen), by_network), (TotalVariation(), by_tv)]
             for solver, results in solvers[: 1 + tv]:
                 images = recovered(solver, seen.to(chosen), mask.to(chosen))
