@@ -36,7 +36,7 @@ def test_greedy_lines_are_those_that_trying_every_line_finds(tracker):
     dft = to_spectrum(torch.eye(12, dtype=torch.complex64), ALONG_ROWS)
 
     def variance_left(lines):
-        prior = tracker._covariance[:2]
+        prior = tracker._blocks[0].covariance[:2]
         posterior = prior - prior[..., lines] @ torch.linalg.solve(
             prior[:, lines][..., lines], prior[:, lines]
         )
@@ -71,7 +71,7 @@ def follow(frames, lines=None):
 def test_rounding_does_not_grow_from_frame_to_frame(beat):
     tracker, errors = follow(beat.repeat(8, 1, 1))
     assert errors[3 * BEAT :].max() < errors[BEAT : 2 * BEAT].max()
-    covariance = tracker._covariance
+    covariance = tracker._blocks[0].covariance
     assert (covariance - covariance.mH).norm() < 1e-4 * covariance.norm()
 
 
@@ -104,11 +104,11 @@ def test_samples_agree_with_the_acquired_lines(tracker):
 
 
 def indefinite(tracker):
-    tracker._covariance[:, 3, 4] = tracker._covariance[:, 4, 3] = 1e3
+    tracker._blocks[0].covariance[:, 3, 4] = tracker._blocks[0].covariance[:, 4, 3] = 1e3
 
 
 def lopsided(tracker):
-    tracker._covariance[:, 3, 4] += 0.5 * tracker._covariance[:, 3, 3]
+    tracker._blocks[0].covariance[:, 3, 4] += 0.5 * tracker._blocks[0].covariance[:, 3, 3]
 
 
 def not_finite(tracker):

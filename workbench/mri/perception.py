@@ -62,7 +62,11 @@ class KSpacePerception:
     def evidence(self, frame: int, age: np.ndarray) -> Evidence:
         def predict() -> list[np.ndarray]:
             self._tracker.advance()
-            return [self._tracker.gains(region) for region in (self._region, self._everywhere)]
+            gains = self._tracker.gains(self._region)
+            return [
+                gains,
+                gains if self._everywhere is self._region else self._tracker.gains(self._everywhere),
+            ]
 
         self._frame += 1
         saliency, variance = self._recovering(predict)

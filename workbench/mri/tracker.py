@@ -12,13 +12,12 @@ to row of each band, and climbs the likelihood of the lines as they arrive.
 A pure random walk would carry lines that are never acquired ever further off, though a heart comes back.
 So a line that has long been left relaxes to its last known value, and its variance has a ceiling.
 
-The update is one step of a block Cholesky factorisation, so rounding perturbs P by no more than single
-precision at each frame, and the next Q outweighs that. P is also kept Hermitian, since any other part of the
-rounding error can grow until the filter diverges (Verhaegen and Van Dooren 1986, IEEE TAC 31:907).
+Lines that lie far apart are nearly independent. So P is kept only within blocks of neighbouring lines, which
+makes a frame's cost grow with the number of lines rather than with its cube.
 """
 
 import math
-from typing import NamedTuple
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -26,9 +25,11 @@ import torch
 from workbench.core.filters import blur_matrix
 from workbench.mri.axes import frequencies
 from workbench.mri.fourier import to_images, to_spectrum
+from workbench.mri.line_block import Design, LineBlock, finite
 
 ALONG_ROWS = (-2,)
-_COVARIANCE_CELLS = 2**20
+_LARGEST_BLOCK = 65
+_COVARIANCE_CELLS = 2**18
 """Bands are as many as keep all their covariances within this size."""
 _DECAY = 0.55
 """Amplitude falls as (1 + (ky / knee)^2) ^ -_DECAY."""
@@ -52,24 +53,9 @@ _MOTION_RATIOS, _MOTION_STEP = (0.4, 6.0), 0.7
 """The limits and exponent of one frame's change of motion. It rises faster, as a heart moves in bursts."""
 _MEMORY_FRAMES = 25
 """About a beat. After this many frames, and over as many, what its neighbours imply about a line fades."""
-_JITTER = 1e-4
-"""Added to correlations before they are factorised: far above rounding, and far below what shows."""
-_TOLERANCE = 0.05
-"""How far an update may miss its own lines, as a share of their surprise. The jitter explains less."""
 _TIE_BREAK = 1e-3
 """Opposite lines often tie, and rounding must not decide between them."""
 _TINY = torch.finfo(torch.float32).tiny
-
-
-class _RegionTerms(NamedTuple):
-    """In the bands that a region touches. W weighs each row by its share in the region."""
-
-    covariance: torch.Tensor
-    """(bands, ky, ky) P."""
-    weighted: torch.Tensor
-    """(bands, ky, ky) P W."""
-    removed: torch.Tensor
-    """(bands, ky) the diagonal of P W P."""
 
 
 def _amplitude(rows: int, knee: float) -> torch.Tensor:
@@ -82,35 +68,10 @@ def _power(values: torch.Tensor) -> torch.Tensor:
     return values.real.square() + values.imag.square()
 
 
-def _variances(covariance: torch.Tensor) -> torch.Tensor:
-    return covariance.diagonal(0, 1, 2).real
-
-
-def _finite(values: torch.Tensor, what: str) -> torch.Tensor:
-    if not values.sum().isfinite():
-        raise FloatingPointError(f"{what} not finite")
-    return values
-
-
-def _make_hermitian(covariance: torch.Tensor) -> None:
-    """Clear what one frame's rounding has left, in place. More than that is a fault."""
-    skew = covariance - covariance.mH
-    if not torch.view_as_real(skew).norm() <= _JITTER * torch.view_as_real(covariance).norm():
-        raise FloatingPointError("the filter's covariance is not Hermitian")
-    covariance.sub_(skew, alpha=0.5)
-
-
-def _cholesky(covariance: torch.Tensor) -> torch.Tensor:
-    """Lower L with L L^H = `covariance` (bands, n, n) plus the jitter. Exactly known lines get zero rows."""
-    variances = _variances(covariance)
-    known = variances == 0
-    padded = covariance.clone()
-    padded.diagonal(0, 1, 2).add_(_JITTER * variances + known)
-    root, failed = torch.linalg.cholesky_ex(padded)
-    if failed.any():
-        raise FloatingPointError("the filter's covariance is not positive definite")
-    root.diagonal(0, 1, 2).mul_(~known)
-    return root
+def _spans(rows: int) -> list[slice]:
+    """An odd number of blocks, so that the strong lines at the centre of k-space lie in one."""
+    count = -(-rows // _LARGEST_BLOCK) | 1
+    return [slice(*ends) for ends in pairwise(round(rows * turn / count) for turn in range(count + 1))]
 
 
 class CineTracker:
@@ -122,7 +83,9 @@ class CineTracker:
 
     def __init__(self, shape: tuple[int, int], device: torch.device) -> None:
         rows, self._columns = shape
-        self._width = -(-self._columns // max(1, min(self._columns, _COVARIANCE_CELLS // rows**2)))
+        spans = _spans(rows)
+        cells = sum((span.stop - span.start) ** 2 for span in spans)
+        self._width = -(-self._columns // max(1, min(self._columns, _COVARIANCE_CELLS // cells)))
         bands = -(-self._columns // self._width)
         self._still, self._moving = (
             _amplitude(rows, knee).to(device) for knee in (_STILL_KNEE, _MOTION_KNEE)
@@ -131,17 +94,19 @@ class CineTracker:
         self._over_bands = blur_matrix(bands, _BAND_SIGMA).to(device)
         self._over_rows = blur_matrix(rows, rows * _ROW_SIGMA).to(device).T
         self._mean = torch.zeros(bands, rows, self._width, dtype=torch.complex64, device=device)
-        self._covariance = torch.diag(self._still.square()).to(torch.complex64).repeat(bands, 1, 1)
+        self._blocks = [LineBlock(span, self._still.square(), bands) for span in spans]
         self._motion: torch.Tensor | None = None
         """(bands, rows) variance of a step; None until the first lines have given the scale."""
         self._last_known = torch.zeros_like(self._mean)
         """Each line as it was last acquired, or else as it was first estimated."""
         self._age = torch.zeros(rows, dtype=torch.long, device=device)
-        self._prior_variances = _variances(self._covariance).clone()
+        self._prior_variances = self._line_variances()
         self._unit = 1.0
         """The state's unit, in the caller's. It keeps fourth powers within single precision."""
-        self._terms: list[tuple[torch.Tensor, _RegionTerms]] = []
-        """For each region asked about since the covariance last changed."""
+
+    def _line_variances(self) -> torch.Tensor:
+        """(bands, ky): the diagonal of P."""
+        return torch.cat([block.variances for block in self._blocks], dim=1)
 
     def _banded(self, array: torch.Tensor) -> torch.Tensor:
         missing = len(self._mean) * self._width - self._columns
@@ -151,15 +116,17 @@ class CineTracker:
     def _unbanded(self, array: torch.Tensor) -> torch.Tensor:
         return array.movedim(-3, -2).flatten(-2)[..., : self._columns]
 
-    def _add_covariance(self, amplitude: torch.Tensor, profiles: torch.Tensor) -> None:
-        """P += A F diag(`profiles`) F^H A, for `amplitude` (ky,) and `profiles` (bands, rows)."""
-        rows = len(amplitude)
-        # The middle factor is circulant. Its entries by falling lag, as sliding windows, are its rows.
+    def _stationary(self, profiles: torch.Tensor) -> torch.Tensor:
+        """(bands, n, n): F diag(`profiles`) F^H for `profiles` (bands, rows), within any block."""
+        rows, size = profiles.shape[1], max(block.size for block in self._blocks)
+        # The matrix is circulant. Its entries by falling lag, as sliding windows, are its rows.
         by_lag = to_spectrum(profiles.to(torch.complex64), (-1,)) / rows**0.5
-        lags = (rows - 1 + rows // 2 - torch.arange(2 * rows - 1, device=amplitude.device)) % rows
-        circulant = by_lag[:, lags].unfold(1, rows, 1).flip(1)
-        self._covariance.addcmul_(circulant, (amplitude[:, None] * amplitude).to(circulant.dtype))
-        self._terms.clear()
+        lags = (size - 1 + rows // 2 - torch.arange(2 * size - 1, device=profiles.device)) % rows
+        return by_lag[:, lags].unfold(1, size, 1).flip(1)
+
+    def _times_covariance(self, spectra: torch.Tensor) -> torch.Tensor:
+        """P `spectra` (..., bands, ky, columns of a band)."""
+        return torch.cat([block.covariance @ spectra[..., block.span, :] for block in self._blocks], dim=-2)
 
     def advance(self) -> None:
         """Predict the next frame."""
@@ -169,10 +136,10 @@ class CineTracker:
         self._mean += (self._age[:, None] > _MEMORY_FRAMES) / _MEMORY_FRAMES * (self._last_known - self._mean)
         step_variances = self._motion.mean(dim=1, keepdim=True) * self._moving.square()
         ceiling = self._prior_variances + _MEMORY_FRAMES * step_variances
-        shrink = (ceiling / _variances(self._covariance).maximum(ceiling)).sqrt()
-        # Scaling rows and columns alike keeps P positive definite.
-        self._covariance *= shrink[:, :, None] * shrink[:, None]
-        self._add_covariance(self._moving, self._motion)
+        stationary = self._stationary(self._motion)
+        for block in self._blocks:
+            block.limit(ceiling[:, block.span])
+            block.add(stationary, self._moving)
 
     def observe(
         self, lines: torch.Tensor, values: torch.Tensor, spectrum: torch.Tensor | None = None
@@ -183,7 +150,7 @@ class CineTracker:
         """
         if not len(lines):
             return
-        peak = float(_finite(values.abs().max(), "the acquired lines are"))
+        peak = float(finite(values.abs().max(), "the acquired lines are"))
         if self._motion is None:
             if not peak:
                 return
@@ -192,30 +159,21 @@ class CineTracker:
         values = self._banded(values / self._unit)
         motion = self._start(lines, values) if self._motion is None else self._motion
 
-        _make_hermitian(self._covariance)
-        across = self._covariance[:, lines]
-        root = _cholesky(across[..., lines])
-        surprise = values - self._mean[:, lines]
-        steps = self._moving[lines, None] * self._dft[lines]
-        whiten = torch.linalg.solve_triangular
-        factor, white_surprise, white_steps = (
-            whiten(root, part, upper=False) for part in (across, surprise, steps)
-        )
-        correction = _finite(factor.mH @ white_surprise, "the filter's estimate is")
-        if (correction[:, lines] - surprise).norm() > _TOLERANCE * surprise.norm():
-            raise FloatingPointError("the filter's estimate contradicts the acquired lines")
-        self._mean = self._mean + correction if spectrum is None else self._banded(spectrum / self._unit)
-        self._covariance.baddbmm_(factor.mH, factor, alpha=-1)
-        # What was acquired is known exactly, so no rounding error is left to linger there.
+        surprise, steps = values - self._mean[:, lines], self._moving[lines, None] * self._dft[lines]
+        white_steps, white_surprise = [], []
+        for block in self._blocks:
+            if len(own := ((lines >= block.span.start) & (lines < block.span.stop)).nonzero()[:, 0]):
+                correction, whitener = block.observe(lines[own] - block.span.start, surprise[:, own])
+                self._mean[:, block.span] += correction
+                white_steps.append(whitener @ steps[own])
+                white_surprise.append(whitener @ surprise[:, own])
+        if spectrum is not None:
+            self._mean = self._banded(spectrum / self._unit)
         self._mean[:, lines] = self._last_known[:, lines] = values
         self._age[lines] = 0
         if self._motion is None:
             self._last_known.copy_(self._mean)
-        self._covariance.index_fill_(1, lines, 0).index_fill_(2, lines, 0)
-        self._terms.clear()
-        if not (_variances(self._covariance) >= 0).all():
-            raise FloatingPointError("the filter's covariance is not positive definite")
-        self._motion = self._refitted(motion, white_steps, white_surprise)
+        self._motion = self._refitted(motion, torch.cat(white_steps, dim=1), torch.cat(white_surprise, dim=1))
 
     def _start(self, lines: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
         """Scale the prior to the first lines' banded `values`, and return the first guess of the motion."""
@@ -224,9 +182,11 @@ class CineTracker:
         # Detail is likelier where the first, blurred image is bright.
         glow = _power(self._dft[lines].mH @ values).mean(dim=-1) @ self._over_rows
         glow = glow / (glow.mean(dim=1, keepdim=True) + _TINY)
-        self._covariance.zero_()
-        self._add_covariance(self._still, power[:, None] * (_BACKGROUND + (1 - _BACKGROUND) * glow))
-        self._prior_variances = _variances(self._covariance).clone()
+        stationary = self._stationary(power[:, None] * (_BACKGROUND + (1 - _BACKGROUND) * glow))
+        for block in self._blocks:
+            block.covariance.zero_()
+            block.add(stationary, self._still)
+        self._prior_variances = self._line_variances()
         return _FIRST_MOTION * (power + power.mean())[:, None].expand_as(glow)
 
     def _refitted(self, motion: torch.Tensor, steps: torch.Tensor, surprise: torch.Tensor) -> torch.Tensor:
@@ -243,62 +203,60 @@ class CineTracker:
         motion = motion * ((seen + doubt) / (expected + doubt)).clamp(*_MOTION_RATIOS) ** _MOTION_STEP
         floor = _CALMEST * (motion.mean(dim=1, keepdim=True) + _CALMEST * motion.mean())
         floor = floor + _LEAST_MOTION * self._prior_variances.mean()
-        return _finite(motion.maximum(floor), "the fitted motion is")
+        return finite(motion.maximum(floor), "the fitted motion is")
 
     @property
     def image(self) -> torch.Tensor:
         """complex (rows, columns): the posterior mean."""
-        return _finite(self._unit * to_images(self._unbanded(self._mean), ALONG_ROWS), "the estimate is")
+        return finite(self._unit * to_images(self._unbanded(self._mean), ALONG_ROWS), "the estimate is")
 
     @property
     def variance(self) -> torch.Tensor:
         """(rows, columns): the diagonal of F^H P F."""
-        bands, rows, _ = self._covariance.shape
-        lines = torch.arange(rows, device=self._mean.device)
-        # Column l of the gathered matrix holds the entries of P that lie l - rows // 2 below its diagonal.
-        skew = ((lines[:, None] - lines + rows // 2) % rows).expand(bands, -1, -1)
-        by_row = to_images(self._covariance.gather(2, skew).sum(dim=1), (-1,)).real.clamp(min=0) / rows**0.5
-        by_row = _finite(by_row * self._unit * self._unit, "the variance is")
+        by_lag = torch.zeros_like(self._mean[..., 0])
+        for block in self._blocks:
+            by_lag[:, : block.size] += block.by_lag()
+        # The diagonals below the main one are the conjugates of those above.
+        twice = 2 * torch.fft.fftshift(torch.fft.fft(by_lag), 1).real
+        by_row = (twice - by_lag[:, :1].real).clamp(min=0) / by_lag.shape[1]
+        by_row = finite(by_row * self._unit * self._unit, "the variance is")
         return self._unbanded(by_row[..., None].expand_as(self._mean))
 
     def samples(self, noise: torch.Tensor) -> torch.Tensor:
         """Images (samples, rows, columns) from unit complex `noise` of that shape."""
         draws = self._banded(noise).movedim(0, 2)
-        deviations = (_cholesky(self._covariance) @ draws.flatten(2)).view(draws.shape).movedim(2, 0)
+        parts = [block.root() @ draws[:, block.span].flatten(2) for block in self._blocks]
+        deviations = torch.cat(parts, dim=1).view(draws.shape).movedim(2, 0)
         images = to_images(self._unbanded(self._mean + deviations), ALONG_ROWS)
-        return _finite(self._unit * images, "the samples are")
+        return finite(self._unit * images, "the samples are")
 
     def spread(self, images: torch.Tensor) -> torch.Tensor:
         """F^H P F `images` (..., rows, columns), with P scaled to a mean variance of one."""
-        linked = self._covariance @ self._banded(to_spectrum(images, ALONG_ROWS))
-        return to_images(self._unbanded(linked), ALONG_ROWS) / (_variances(self._covariance).mean() + _TINY)
+        linked = self._times_covariance(self._banded(to_spectrum(images, ALONG_ROWS)))
+        return to_images(self._unbanded(linked), ALONG_ROWS) / (self._line_variances().mean() + _TINY)
 
     def column_deviations(self, weights: torch.Tensor) -> torch.Tensor:
         """(columns,) standard deviation of the real part of each column's sum of conj(`weights`) x image."""
         spectra = self._banded(to_spectrum(weights, ALONG_ROWS))
-        variances = (spectra.conj() * (self._covariance @ spectra)).sum(dim=1, keepdim=True).real
+        variances = (spectra.conj() * self._times_covariance(spectra)).sum(dim=1, keepdim=True).real
         deviations = (self._unbanded(variances)[0].clamp(min=0) / 2).sqrt()
-        return _finite(self._unit * deviations, "the variance is")
+        return finite(self._unit * deviations, "the variance is")
 
-    def _region_terms(self, region: torch.Tensor) -> _RegionTerms:
-        for known, terms in self._terms:
-            if torch.equal(known, region):
-                return terms
-        covariance = weighted = self._covariance
-        if not region.all():
-            share = self._banded(region.float()).mean(dim=-1)
-            covariance, share = covariance[share.any(dim=1)], share[share.any(dim=1)]
-            # W is circulant, so it commutes with the shifts that centre the spectrum: only it needs one.
-            weighted = torch.fft.ifft(torch.fft.fft(covariance) * torch.fft.ifftshift(share, 1)[:, None])
-        removed = (torch.view_as_real(covariance) * torch.view_as_real(weighted)).sum(dim=(2, 3))
-        terms = _RegionTerms(covariance, weighted, _finite(removed, "the lines' gains are"))
-        self._terms.append((region.clone(), terms))
-        return terms
+    def _designs(self, region: torch.Tensor) -> list[Design]:
+        """For each block, in the bands that `region` touches. W weighs a row by its share in the region."""
+        if region.all():
+            return [Design(block.covariance, None) for block in self._blocks]
+        share = self._banded(region.float()).mean(dim=-1)
+        weights = self._stationary(share[touched := share.any(dim=1)])
+        return [
+            Design(block.covariance[touched], weights[:, : block.size, : block.size])
+            for block in self._blocks
+        ]
 
     def gains(self, region: torch.Tensor) -> np.ndarray:
         """(ky,): the variance that each line would remove from `region` (rows, columns), up to a factor."""
-        covariance, _, removed = self._region_terms(region)
-        return (removed / (_variances(covariance) + _TINY)).sum(dim=0).clamp(min=0).cpu().numpy()
+        gains = torch.cat([design.gains() for design in self._designs(region)])
+        return finite(gains, "the lines' gains are").clamp(min=0).cpu().numpy()
 
     def best_lines(
         self, region: torch.Tensor, candidates: np.ndarray, given: list[int], count: int
@@ -306,28 +264,19 @@ class CineTracker:
         """The `count` candidates that, after those `given`, greedily minimise trace(W P): the variance left
         in `region` (A-optimal design).
         """
-        covariance, weighted, removed = self._region_terms(region)
-        removed, variances = removed.clone(), _variances(covariance).clone()
-        floor = _JITTER * variances + _TINY
-        bands, rows = variances.shape
-        # The conditioned covariance is P - U^H U, and is never formed. These hold the rows of U and of U W.
-        factors, weighted_factors = covariance.new_zeros(2, bands, len(given) + count, rows)
-        preference = 1 + _TIE_BREAK * frequencies(rows).sign().to(variances.device)
-        unchosen, chosen = set(candidates.tolist()), list(given)
+        designs, chosen = self._designs(region), list(given)
+        gains = torch.cat([design.gains() for design in designs]).cpu().numpy()
+        preference = 1 + _TIE_BREAK * frequencies(len(gains)).sign().numpy()
+        is_open = np.isin(np.arange(len(gains)), candidates)
         for turn in range(len(given) + count):
-            padded = variances.clamp(min=0) + floor
+            if not np.isfinite(gains).all():
+                raise FloatingPointError("the lines' gains are not finite")
             if turn >= len(given):
-                gains = _finite(preference * (removed / padded).sum(dim=0), "the lines' gains are").tolist()
-                chosen.append(max(sorted(unchosen), key=gains.__getitem__))
-            line = chosen[turn]
-            unchosen.discard(line)
-            at, before = slice(line, line + 1), factors[:, :turn]
-            earlier, norm = before[..., at].mH, padded[:, at, None].rsqrt()
-            factor = (covariance[:, at] - earlier @ before) * norm
-            weighted_factor = (weighted[:, at] - earlier @ weighted_factors[:, :turn]) * norm
-            spread = weighted_factor @ covariance - (before @ weighted_factor.mH).mH @ before
-            power, overlap = _power(factor), (weighted_factor @ factor.mH).real
-            removed += (power * overlap - 2 * (factor.conj() * spread).real)[:, 0]
-            variances -= power[:, 0]
-            factors[:, turn], weighted_factors[:, turn] = factor[:, 0], weighted_factor[:, 0]
+                chosen.append(int(np.where(is_open, preference * gains, -np.inf).argmax()))
+            is_open[line := chosen[turn]] = False
+            block, design = next(
+                pair for pair in zip(self._blocks, designs, strict=True) if line < pair[0].span.stop
+            )
+            design.take(line - block.span.start)
+            gains[block.span] = design.gains().cpu().numpy()
         return chosen[len(given) :]

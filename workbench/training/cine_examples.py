@@ -11,6 +11,7 @@ from workbench.mri.axes import frequencies, periodic_interpolation
 from workbench.mri.encoding import Encoding, Measurement
 from workbench.mri.fourier import to_images, to_spectrum
 from workbench.mri.kspace import KSpace, central
+from workbench.mri.masks.patterns import Budget, densities, strides
 from workbench.mri.physics import coil_array, smooth_field, with_moving_phase
 
 _CINE_GRIDS = ((25, 65), (25, 65), (14, 80), (30, 96), (20, 128), (12, 160), (20, 184), (25, 208))
@@ -143,6 +144,20 @@ def random_mask(frames: int, rows: int, columns: int, rate: float) -> torch.Tens
     return torch.zeros_like(hits).scatter_(1, order, hits).view(frames, rows, columns)
 
 
+def _designed_mask(frames: int, rows: int, rate: float) -> torch.Tensor:
+    """bool (frames, rows, 1) of the kinds that tuning arrives at. They leave no line out by chance."""
+    count = max(round(rate * rows), 2)
+    calibration = round(count * (_between(0, 0.25) * _chance(0.4) if frames > 1 else _between(0.15, 0.55)))
+    budget = Budget(torch.ones(frames, rows, 1, dtype=torch.bool), count / rows, calibration)
+    pattern = _one_of(densities(stills=frames == 1))._replace(
+        stride=_one_of(strides(frames)) if _chance(0.7) else None,
+        skew=_log_between(0.1, 1) if _chance(0.3) else 1.0,
+        low=_between(0.2, 0.8) if _chance(0.15) else 1.0,
+        offset=_between(0, 1),
+    )
+    return pattern.draw(budget, torch.default_generator)
+
+
 def _shrunk(images: torch.Tensor, shape: tuple[int, int]) -> torch.Tensor:
     """As a scan of fewer lines and samples would show them."""
     rows, columns = images.shape[-2:]
@@ -211,7 +226,7 @@ class CineExamples:
         if still:
             rate = 1 / _log_between(2, 7 if has_coils else 4.5)
         else:
-            rate = 1 / (_log_between(4, 13) if has_coils else _log_between(3, 9))
+            rate = 1 / (_log_between(4.5, 12) if has_coils else _log_between(3, 8))
         cyclic, scattered = still or _chance(0.8), still and _chance(0.15)
         beat, shape = _beat(frames, cyclic), (rows, _STILL_STRIP if still else _STRIP)
         # Single samples mix all the columns, so their image is one slice.
@@ -221,7 +236,10 @@ class CineExamples:
         ]
         truth = torch.cat(parts, dim=-1)
         with torch.device("cpu"):
-            mask = random_mask(frames, rows, shape[1] if scattered else 1, rate / (1 + scattered))
+            if scattered or _chance(0.4):
+                mask = random_mask(frames, rows, shape[1] if scattered else 1, rate / (1 + scattered))
+            else:
+                mask = _designed_mask(frames, rows, rate)
         if has_coils:
             return Example(_with_coils(truth, mask), truth, cyclic)
         encoding = Encoding(mask, torch.ones_like(truth[:1]))
