@@ -13,8 +13,9 @@ POLICIES = ("tbig", "gig", "random", "equispaced", "variable_density", "fixed")
 BEAT = 10
 
 
-@pytest.fixture
-def tracker():
+@pytest.fixture(params=[12, 4], ids=["one block", "three blocks"])
+def tracker(request, monkeypatch):
+    monkeypatch.setattr("workbench.mri.tracker._BLOCK", request.param)
     torch.manual_seed(0)
     tracker = CineTracker((12, 3), torch.device("cpu"))
     for lines in ([5, 6, 7], [2, 6, 9]):
@@ -36,7 +37,9 @@ def test_greedy_lines_are_those_that_trying_every_line_finds(tracker):
     dft = to_spectrum(torch.eye(12, dtype=torch.complex64), ALONG_ROWS)
 
     def variance_left(lines):
-        prior = tracker._blocks[0].covariance[:2]
+        prior = torch.stack(
+            [torch.block_diag(*(each.covariance[band] for each in tracker._blocks)) for band in (0, 1)]
+        )
         posterior = prior - prior[..., lines] @ torch.linalg.solve(
             prior[:, lines][..., lines], prior[:, lines]
         )
@@ -103,12 +106,22 @@ def test_samples_agree_with_the_acquired_lines(tracker):
     torch.testing.assert_close(to_spectrum(samples, ALONG_ROWS)[:, lines], values.expand(4, 2, 3))
 
 
+def test_blocks_of_lines_follow_a_heart_as_well_as_the_whole_covariance(monkeypatch):
+    frames = torch.from_numpy(simulate_cine(3, frames=BEAT, size=128, slices=1).images[0, ..., 60:76]).repeat(
+        3, 1, 1
+    )
+    tracker, in_blocks = follow(frames)
+    assert len(tracker._blocks) == 3
+    monkeypatch.setattr("workbench.mri.tracker._BLOCK", 128)
+    assert in_blocks[BEAT:].mean() < 1.05 * follow(frames)[1][BEAT:].mean()
+
+
 def indefinite(tracker):
-    tracker._blocks[0].covariance[:, 3, 4] = tracker._blocks[0].covariance[:, 4, 3] = 1e3
+    tracker._blocks[0].covariance[:, 3, 2] = tracker._blocks[0].covariance[:, 2, 3] = 1e3
 
 
 def lopsided(tracker):
-    tracker._blocks[0].covariance[:, 3, 4] += 0.5 * tracker._blocks[0].covariance[:, 3, 3]
+    tracker._blocks[0].covariance[:, 3, 2] += 0.5 * tracker._blocks[0].covariance[:, 3, 3]
 
 
 def not_finite(tracker):
@@ -116,7 +129,7 @@ def not_finite(tracker):
 
 
 @pytest.mark.parametrize("damage", [indefinite, lopsided, not_finite])
-@pytest.mark.parametrize("lines", [[3, 4], [3, 7], [0, 1]])
+@pytest.mark.parametrize("lines", [[2, 3], [3, 7], [0, 1]])
 def test_a_damaged_state_gives_no_result(tracker, damage, lines):
     damage(tracker)
     with pytest.raises(FloatingPointError):

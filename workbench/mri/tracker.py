@@ -28,7 +28,8 @@ from workbench.mri.fourier import to_images, to_spectrum
 from workbench.mri.line_block import Design, LineBlock, finite
 
 ALONG_ROWS = (-2,)
-_LARGEST_BLOCK = 65
+_BLOCK = 72
+"""The lines in the central block, and the most in any other."""
 _COVARIANCE_CELLS = 2**18
 """Bands are as many as keep all their covariances within this size."""
 _DECAY = 0.55
@@ -69,9 +70,12 @@ def _power(values: torch.Tensor) -> torch.Tensor:
 
 
 def _spans(rows: int) -> list[slice]:
-    """An odd number of blocks, so that the strong lines at the centre of k-space lie in one."""
-    count = -(-rows // _LARGEST_BLOCK) | 1
-    return [slice(*ends) for ends in pairwise(round(rows * turn / count) for turn in range(count + 1))]
+    """The strong lines at the centre of k-space form one block, and each side is cut into equal ones."""
+    if (side := (rows - _BLOCK) // 2) < _BLOCK / 4:
+        return [slice(0, rows)]
+    count = -(-side // _BLOCK)
+    ends = [side * turn // count for turn in range(count + 1)]
+    return [slice(*pair) for pair in pairwise(ends + [rows - end for end in reversed(ends)])]
 
 
 class CineTracker:
