@@ -4,25 +4,14 @@ Values are (frames, columns, rows, channels), since the long axis is quickest wh
 """
 
 from collections.abc import Sequence
-from functools import cache
 
 import torch
 from torch import nn
 from torch.nn.functional import pad
 
+from workbench.core.device import has_fast_bfloat16
+
 _FEATURES = _OUTPUTS = 8
-
-
-@cache
-def has_fast_bfloat16(device: torch.device) -> bool:
-    """A processor with its own bfloat16 instructions runs the convolutions at least twice as fast."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return (
-        device.type == "cpu"
-        and torch.backends.mkldnn.is_available()
-        and torch.cpu._is_avx512_bf16_supported()
-    )
 
 
 def _convolved(layer: nn.Conv3d, values: torch.Tensor, cyclic: bool) -> torch.Tensor:
@@ -81,8 +70,10 @@ class Predictor(nn.Module):
         self, features: torch.Tensor, state: torch.Tensor | None, bias: torch.Tensor, cyclic: bool
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """The outputs and the new state. `bias` (channels,) is added to the first convolution."""
-        on_gpu = features.is_cuda
-        with torch.autocast("cuda" if on_gpu else "cpu", torch.bfloat16, has_fast_bfloat16(features.device)):
+        # A GPU is quick enough in single precision, except to train on.
+        trains_on_gpu = features.is_cuda and torch.is_grad_enabled() and torch.cuda.is_bf16_supported()
+        halved = trains_on_gpu or has_fast_bfloat16(features.device)
+        with torch.autocast("cuda" if trains_on_gpu else "cpu", torch.bfloat16, halved):
             seen = _convolved(self.conv, features, cyclic)
             seen = seen + bias.to(seen.dtype)
             seen = (seen if state is None else seen.add_(state)).relu_()
