@@ -17,7 +17,7 @@ from workbench.mri.mask_settings import BASELINES, MaskSettings
 from workbench.mri.masks import patterns
 from workbench.mri.masks.cines import noise_map
 from workbench.mri.networks.unrolled import UnrolledNet
-from workbench.training import mask_tuning, masks
+from workbench.training import cine_examples, mask_tuning, masks
 from workbench.training.mask_progress import learn_in, save_progress
 from workbench.training.masks import MaskLearner
 
@@ -167,10 +167,26 @@ def test_a_scans_own_coils_are_kept_at_its_own_size(cine):
     assert len(Experiment({"coils": scan}, MaskSettings(coils=1)).cine(0).maps) == 1
 
 
-def test_the_reconstruction_trains_and_resumes_from_its_command(linewise, cine_file, tmp_path):
-    command = ("train", "reconstruction", cine_file, "--out", tmp_path / "net.safetensors", "--clips=1")
+@pytest.mark.parametrize("stills", [0, 1])
+def test_the_reconstruction_trains_and_resumes_from_its_command(
+    linewise, cine_file, tmp_path, monkeypatch, stills
+):
+    monkeypatch.setattr(cine_examples, "_CINE_GRIDS", ((6, 40),))
+    monkeypatch.setattr(cine_examples, "_STILL_ROWS", (40,))
+    command = (
+        "train",
+        "reconstruction",
+        cine_file,
+        "--out",
+        tmp_path / "net.safetensors",
+        "--clips=1",
+        "--batch=2",
+        f"--stills={stills}",
+    )
     assert linewise(*command, "--steps=1")[0] == 0
     first = read_model(str(tmp_path / "net.safetensors"), UnrolledNet)
     assert "Resuming after step 1" in linewise(*command, "--steps=2")[1]
     second = read_model(str(tmp_path / "net.safetensors"), UnrolledNet)
-    assert not torch.equal(first.predictors[0].head.weight, second.predictors[0].head.weight)
+    for part, is_trained in (("predictors", not stills), ("still_predictors", stills)):
+        before, after = (getattr(network, part)[0].head.weight for network in (first, second))
+        assert torch.equal(before, after) != is_trained

@@ -29,14 +29,18 @@ from workbench.mri.mask_settings import BASELINES, OWN, SHIPPED_NETWORK, MaskSet
 from workbench.mri.protocol import Protocol
 
 app = typer.Typer(
-    help="Learn, compare and export k-space undersampling masks, and reconstruct.", no_args_is_help=True
+    help="Learn, compare and export k-space undersampling masks, and reconstruct undersampled scans.",
+    no_args_is_help=True,
 )
 
 Inputs = Annotated[
     list[Path], typer.Argument(metavar="INPUT...", help="MRI scans, or sample:cine.", readable=False)
 ]
 Model = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Masks saved by `mask learn`; by default the shipped ones.")
+    Path | None,
+    typer.Option(
+        metavar="DIR", help="A folder that `mask learn` wrote. By default the shipped masks are used."
+    ),
 ]
 
 
@@ -49,10 +53,16 @@ OwnMask = Annotated[
 class Grid:
     """What masks may be drawn again for. Whatever is left out is the model's."""
 
-    size: int | None = setting(None, "The lines of a square grid, in place of the scans' or the model's own.")
-    frames: int | None = setting(None, "Frames, in place of the scans' or the model's own.")
-    rate: float | None = setting(None, "The share of k-space in a frame; by default the model's, or 0.2.")
-    calibration: int | None = setting(None, "Central lines that every frame acquires, within its rate.")
+    size: int | None = setting(
+        None, "Use a square grid of this size instead of the scans' or the masks' own."
+    )
+    frames: int | None = setting(None, "Use this many frames instead of the scans' or the masks' own.")
+    rate: float | None = setting(
+        None, "The share of k-space that each frame acquires. By default it is the saved masks' rate, or 0.2."
+    )
+    calibration: int | None = setting(
+        None, "How many central lines every frame acquires. They count towards the rate."
+    )
 
     @property
     def given(self) -> dict[str, Any]:
@@ -63,11 +73,17 @@ class Grid:
 class Conditions(Grid):
     """What is simulated, as for `mask learn`."""
 
-    coils: int | None = setting(None, "Coils to simulate for scans that have one; 1 combines a scan's own.")
-    noise: float | None = setting(None, "Noise added to k-space, as a share of the image's RMS.")
-    noise_shape: str | None = setting(None, "Where that noise lies.", choices=("patch", "uniform"))
+    coils: int | None = setting(
+        None, "How many coils to simulate for single-coil scans. A value of 1 combines a scan's own coils."
+    )
+    noise: float | None = setting(
+        None, "The standard deviation of noise that is added to k-space, as a share of the image's RMS."
+    )
+    noise_shape: str | None = setting(
+        None, "Whether the added noise fills one patch of k-space or all of it.", choices=("patch", "uniform")
+    )
     phase: str | None = setting(
-        None, "The phase that magnitude images are given.", choices=("moving", "still")
+        None, "The phase to simulate for magnitude images.", choices=("moving", "still")
     )
 
 
@@ -117,7 +133,9 @@ def compare(
     conditions: Conditions,
     model: Model = None,
     mask: OwnMask = None,
-    tv: Annotated[bool, typer.Option("--tv", help="Also reconstruct each by total variation.")] = False,
+    tv: Annotated[
+        bool, typer.Option("--tv", help="Also reconstruct each mask's data by total variation.")
+    ] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also save the images and a figure.")
     ] = None,
@@ -174,7 +192,9 @@ def compare(
 @with_settings
 def reconstruct(
     path: Annotated[Path, typer.Argument(metavar="SCAN", help="Undersampled k-space.", readable=False)],
-    out: Annotated[Path, typer.Option(metavar="NPY", help="For complex (slices, frames, ky, kx).")],
+    out: Annotated[
+        Path, typer.Option(metavar="NPY", help="The file for the complex images (slices, frames, ky, kx).")
+    ],
     input_options: Hints,
     network: Annotated[
         str, typer.Option(help="A shipped network's name, a model file, or tv for total variation.")
@@ -202,14 +222,25 @@ def reconstruct(
 @app.command()
 @with_settings
 def export(
-    path: Annotated[Path, typer.Argument(metavar="FILE", help="NPY, MAT, CFL, PNG, CSV, or SEQ for Pulseq.")],
+    path: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE", help="The file to write: NPY, MAT, CFL, PNG or CSV for a mask, or SEQ for Pulseq."
+        ),
+    ],
     grid: Grid,
     sequence: Protocol,
     model: Model = None,
-    method: Annotated[str, typer.Option(help="learned, a baseline's name, or probabilities.")] = "learned",
+    method: Annotated[
+        str, typer.Option(help="What to export: learned, the name of a baseline, or probabilities.")
+    ] = "learned",
     mask: OwnMask = None,
     order: Annotated[
-        bool, typer.Option("--order", help="Write a CSV as the order in which the sequence plays its lines.")
+        bool,
+        typer.Option(
+            "--order",
+            help="Make the CSV file a list of the lines, in the order that the sequence plays them.",
+        ),
     ] = False,
     overwrite: Overwrite = False,
 ) -> None:

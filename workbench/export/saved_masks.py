@@ -100,7 +100,9 @@ def load_masks(folder: str | Path | None = None) -> MaskModel:
         own = {name: network(folder / f"{name}.safetensors") for name in index.get("own_networks", methods)}
         # The shipped masks share the shipped network, and keep no copy of it.
         source = (
-            SHIPPED_NETWORK if folder.parent == shipped_folder().parent else folder / "shared.safetensors"
+            SHIPPED_NETWORK
+            if folder.resolve().parent == shipped_folder().resolve().parent
+            else folder / "shared.safetensors"
         )
         shared = network(source) if Path(source).exists() or set(methods) - set(own) else None
         model = MaskModel(

@@ -26,30 +26,44 @@ INDEX = "masks.json"
 class MaskSettings:
     rate: float = setting(0.2, "The share of k-space that each frame acquires.", min=0.01, max=1.0)
     steps: int = setting(
-        200, "Steps of learning; each network that is trained gets as many.", min=2, max=10**7
+        200,
+        "The number of learning steps for the mask, and for each network that is trained.",
+        min=2,
+        max=10**7,
     )
     loss: str = setting(
         "magnitude",
-        "The L1 loss compares complex images, or their magnitudes.",
+        "Whether the L1 loss compares complex images or their magnitudes.",
         choices=("complex", "magnitude"),
     )
-    noise: float = setting(0.0, "Noise added to k-space, as a share of the image's RMS.", min=0.0, max=10.0)
+    noise: float = setting(
+        0.0,
+        "The standard deviation of noise that is added to k-space, as a share of the image's RMS.",
+        min=0.0,
+        max=10.0,
+    )
     noise_shape: str = setting(
-        "patch", "That noise fills one patch of k-space, or all of it.", choices=("patch", "uniform")
+        "patch",
+        "Whether the added noise fills one patch of k-space or all of it.",
+        choices=("patch", "uniform"),
     )
     pattern: str = setting(
-        "t-ky", "Whole lines for each frame, or single samples of a still image.", choices=("t-ky", "ky-kx")
+        "t-ky",
+        "Use t-ky to choose whole lines for each frame, or ky-kx to choose single samples of a still image.",
+        choices=("t-ky", "ky-kx"),
     )
     size: int | None = setting(
         None,
-        "Rows and columns of a square grid; by default the scans' own lines and readout.",
+        "Resample the scans to a square grid of this size. By default they keep their own matrix.",
         min=8,
         max=512,
     )
     frames: int | None = setting(
-        None, "Frames of the grid; by default the scans' own. Stills always have one.", min=1, max=100
+        None, "Resample the scans to this many frames. By default they keep their own.", min=1, max=100
     )
-    calibration: int = setting(0, "Central lines that every frame acquires, within its rate.", min=0, max=512)
+    calibration: int = setting(
+        0, "How many central lines every frame acquires. They count towards the rate.", min=0, max=512
+    )
     coils: int | None = setting(
         None,
         "Coils to simulate for scans that have one; 1 combines a scan's own. By default, as scanned.",
@@ -58,28 +72,32 @@ class MaskSettings:
     )
     phase: str = setting(
         "moving",
-        "The phase that magnitude images are given: with fat, flow and breathing, or smooth and still.",
+        "The phase to simulate for magnitude images. A moving phase has fat, flow and breathing, and a "
+        "still one is smooth and constant in time.",
         choices=("moving", "still"),
     )
     network: str = setting(
         "unrolled",
-        "The shipped network; or a variational one trained here, small or the paper's.",
+        "The reconstruction network. The unrolled one is shipped. The compact and paper ones are "
+        "variational networks that are trained from scratch.",
         choices=("unrolled", "compact", "paper"),
     )
-    finetune: bool = setting(False, "Train the shipped network further, for each mask.")
+    finetune: bool = setting(False, "Also fine-tune a copy of the shipped network for each mask.")
     pretrain: int | None = setting(
         None,
-        "Steps on mixed masks, from scratch, before the methods part; none for the shipped network.",
+        "Train a new network on a mix of masks for this many steps first. By default the shipped network "
+        "needs none, and the others get as many as the mask.",
         min=0,
         max=10**7,
     )
     start: str = setting(
         "search",
-        "The logits start from the best of some structured masks, or flat as in the paper.",
+        "Use search to start from the best designed mask, or flat to start from equal probabilities as "
+        "the paper does.",
         choices=("search", "flat"),
     )
     seed: int = setting(0, "The same seed gives the same mask.", min=0, max=2**31 - 1)
-    device: str = setting("auto", "auto, cpu, cuda, cuda:N or mps.")
+    device: str = setting("auto", "The processor to use: auto, cpu, cuda, cuda:N or mps.")
 
     def __post_init__(self) -> None:
         check_limits(self)
