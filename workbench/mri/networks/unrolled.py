@@ -86,9 +86,16 @@ def _weighting(encoding: Encoding, scalars: _Scalars, cyclic: bool) -> Operator:
     return weigh
 
 
-def _covariance(
-    moving: torch.Tensor, doubt: torch.Tensor, static_doubt: torch.Tensor, scalars: _Scalars, cyclic: bool
-) -> Operator:
+class _Doubts(NamedTuple):
+    moving: torch.Tensor
+    """(frames, rows, columns), or one number for all."""
+    static: torch.Tensor
+    """(rows, columns), or one number for all."""
+    lean: torch.Tensor | None = None
+    """Complex and smaller than 1. The doubt of a pixel is greatest along half of this angle."""
+
+
+def _covariance(moving: torch.Tensor, doubts: _Doubts, scalars: _Scalars, cyclic: bool) -> Operator:
     """C, for an estimate whose departure from its mean over time is `moving`."""
     frames = len(moving)
     time = torch.arange(frames, device=moving.device) / frames
@@ -98,11 +105,19 @@ def _covariance(
     gram = (series := _series(moving.detach())) @ series.T
     floor = (scalars.pattern_floor * gram.diagonal().mean() + _TINY) * torch.eye(frames, device=gram.device)
     kernel = kernel + scalars.pattern_share * frames**0.5 * torch.linalg.solve_ex(gram + floor, gram).result
-    doubt, static = as_complex(scalars.doubt * doubt), as_complex((scalars.static_doubt * static_doubt) ** 2)
+    doubt, static = (
+        as_complex(scalars.doubt * doubts.moving),
+        as_complex((scalars.static_doubt * doubts.static) ** 2),
+    )
+    mirrored = None if doubts.lean is None else doubt * doubts.lean
+
+    def scaled(images: torch.Tensor) -> torch.Tensor:
+        """D. It is symmetric under the real inner product, which is all that conjugate gradients need."""
+        return doubt * images if mirrored is None else torch.addcmul(doubt * images, mirrored, images.conj())
 
     def spread(images: torch.Tensor) -> torch.Tensor:
-        linked = torch.view_as_complex((kernel @ _series(doubt * images)).view(*images.shape, 2))
-        return torch.addcmul(static * images.sum(dim=0), doubt, linked)
+        linked = torch.view_as_complex((kernel @ _series(scaled(images))).view(*images.shape, 2))
+        return torch.addcmul(scaled(linked), static, images.sum(dim=0))
 
     return spread
 
