@@ -11,7 +11,7 @@ from torch.nn.functional import pad
 
 from workbench.core.device import has_fast_bfloat16
 
-_FEATURES = _OUTPUTS = 8
+_FEATURES = 8
 
 
 def _convolved(layer: nn.Conv3d, values: torch.Tensor, cyclic: bool) -> torch.Tensor:
@@ -55,14 +55,14 @@ class _Coarser(nn.Module):
 class Predictor(nn.Module):
     """A residual block whose state passes from stage to stage. Unless `timed`, each frame is on its own."""
 
-    def __init__(self, width: int, coarse: Sequence[int], timed: bool = True) -> None:
+    def __init__(self, width: int, coarse: Sequence[int], outputs: int, timed: bool = True) -> None:
         super().__init__()
         self.conv = nn.Conv3d(_FEATURES, width, (3 if timed else 1, 3, 3), padding=(0, 1, 1))
         self.overall = nn.Linear(width, width, bias=False)
         # Without coarser levels, the block's capacity has to lie at the full resolution.
         self.first, self.second = _pair(width, width if coarse else 2 * width, timed)
         self.below = _Coarser(width, coarse, timed) if coarse else None
-        self.head = nn.Linear(width, _OUTPUTS)
+        self.head = nn.Linear(width, outputs)
         nn.init.zeros_(self.head.bias)
         nn.init.normal_(self.head.weight, std=0.01)
 

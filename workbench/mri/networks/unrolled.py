@@ -36,6 +36,8 @@ _PACE = 3.0
 _WIDEST_LOGARITHM = 2.5
 _STILL_STEPS = 2
 """A still rests on its coils alone and is small, so it takes this many times the steps."""
+_OUTPUTS = 8
+"""A correction of two parts, two doubts and four gates."""
 _CONDITIONS, _ADVISER_WIDTH = 7, 32
 _USUAL_NOISE, _QUIETEST = 0.03, 0.003
 """Deviations of a sample, for images of unit RMS. Less noise than the second makes no difference."""
@@ -65,6 +67,12 @@ class _Scalars(NamedTuple):
 def _factor(logarithm: torch.Tensor) -> torch.Tensor:
     """Within a range that conjugate gradients can handle in single precision."""
     return (_WIDEST_LOGARITHM * (logarithm / _WIDEST_LOGARITHM).tanh()).exp()
+
+
+def _lean(parts: torch.Tensor, phase: torch.Tensor) -> torch.Tensor:
+    """From the real and imaginary `parts` that the network gave, in the frame of the mean `phase`."""
+    bounded = parts * (1 + parts.square().sum(dim=0)).rsqrt()
+    return torch.complex(*bounded) * phase.square()
 
 
 def _series(images: torch.Tensor) -> torch.Tensor:
@@ -192,13 +200,15 @@ class UnrolledNet(nn.Module):
         coarse: Sequence[int] = (),
         still_coarse: Sequence[int] | None = None,
         informed: bool = False,
+        directed: bool = False,
     ) -> None:
         """The defaults give a small network that a CPU can train from nothing.
 
         `steps` of conjugate gradients follow each stage, and one more starts and ends the whole. `coarse`
         gives the channels of each further level of a stage's U-Net. With `still_coarse`, stills get
         convolutions of their own, with those levels. An `informed` network is told the scan's noise level,
-        rate and size.
+        rate and size. A `directed` one may doubt a pixel's magnitude more than its phase, or less, which lets
+        a line also inform the opposite one.
         """
         super().__init__()
         self.config: dict[str, Any] = {
@@ -208,10 +218,14 @@ class UnrolledNet(nn.Module):
             "coarse": list(coarse),
             "still_coarse": still_coarse and list(still_coarse),
             "informed": informed,
+            "directed": directed,
         }
-        self.predictors = nn.ModuleList(Predictor(width, coarse) for _ in range(stages))
+        outputs = _OUTPUTS + 2 * directed
+        self.predictors = nn.ModuleList(Predictor(width, coarse, outputs) for _ in range(stages))
         self.still_predictors = nn.ModuleList(
-            Predictor(width, still_coarse, timed=False) for _ in range(stages) if still_coarse is not None
+            Predictor(width, still_coarse, outputs, timed=False)
+            for _ in range(stages)
+            if still_coarse is not None
         )
         self.logarithms = nn.Parameter(torch.tensor(_Scalars()).log().repeat(2, stages + 1, 1) / _PACE)
         """For cines, and for stills."""
@@ -240,9 +254,9 @@ class UnrolledNet(nn.Module):
             down, across = (as_complex(blur_matrix(size, _PHASE_BLUR)) for size in encoding.shape[1:])
         gains = constant((1, _MOVING_GAIN, _DOUBT_GAIN, _DOUBT_GAIN), device)
 
-        def corrected(stage: int, mean: torch.Tensor, *prior: torch.Tensor) -> torch.Tensor:
+        def corrected(stage: int, mean: torch.Tensor, moving: torch.Tensor, doubts: _Doubts) -> torch.Tensor:
             weigh = _weighting(encoding, scalars[stage], cyclic)
-            spread = _covariance(*prior, scalars[stage], cyclic)  # type: ignore[call-arg, arg-type]
+            spread = _covariance(moving, doubts, scalars[stage], cyclic)
             steps = self.config["steps"] * (_STILL_STEPS if is_still else 1) + (
                 stage in (0, len(self.predictors))
             )
@@ -251,7 +265,7 @@ class UnrolledNet(nn.Module):
             return correction(encoding, values - encoding.forward(mean), weigh, spread, steps)
 
         images, one, state = measurement.average().expand(encoding.shape), torch.ones((), device=device), None
-        change = corrected(0, images, torch.zeros_like(images[:, :1]), one, one)
+        change = corrected(0, images, torch.zeros_like(images[:, :1]), _Doubts(one, one))
         images = images + change
         for stage, predictor in enumerate(predictors, 1):
             still = images.mean(dim=0)
@@ -264,14 +278,15 @@ class UnrolledNet(nn.Module):
             outputs = outputs.permute(3, 0, 2, 1).contiguous().float()
             real, imaginary, doubt, static_doubt = outputs[:4]
             # Unbounded, a gate would grow with its input, and a bright pixel would blow up over the stages.
-            calming, removal, momentum, smoothing = outputs[4:].tanh()
+            calming, removal, momentum, smoothing = outputs[4:_OUTPUTS].tanh()
             mean = images + torch.complex(real, imaginary) * (phase / _DOUBT_GAIN)
             gated = [(0.3 * calming, moving), (-0.7 - removal, removed), (momentum, change)]
             for gate, part in [*gated, (-0.1 - 0.2 * smoothing, _roughness(images, scalars[stage].edge))]:
                 mean = torch.addcmul(mean, as_complex(gate), part)
             # What moves much is in more doubt, whatever else the network finds.
             activity = (torch.view_as_real(moving.detach()).square().mean(dim=0).sum(dim=-1) + 1e-3) ** 0.25
-            doubts = activity * _factor(doubt), 0.3 * _factor(static_doubt.mean(dim=0))
-            change = corrected(stage, mean, moving, *doubts)
+            lean = _lean(outputs[_OUTPUTS:], phase) if self.config["directed"] else None
+            doubts = _Doubts(activity * _factor(doubt), 0.3 * _factor(static_doubt.mean(dim=0)), lean)
+            change = corrected(stage, mean, moving, doubts)
             images = mean + change
         return images
