@@ -10,7 +10,6 @@ from workbench.core.source import scan
 from workbench.core.step import LoopProblem
 from workbench.echo.caliper_points import calipers_in_pixels
 from workbench.echo.problems import EchoProblem
-from workbench.echo.summary import probe_moved_at
 from workbench.export.provenance import caption
 
 
@@ -88,7 +87,6 @@ def test_a_clip_is_measured_on_the_frames_after_its_title_card(clip, calibration
     )
     np.testing.assert_array_equal(run.trace().estimate[6:], clean.trace().estimate)
     assert run.trace().mae == clean.trace().mae
-    assert probe_moved_at(run) is None
     assert {step.problem for step in run.steps[:6]} == {LoopProblem.BLANK}
     assert run.trace().mostly_reliable
     assert run.trace().reliable_share == run.trace().reliable[6:].mean()

@@ -10,7 +10,6 @@ import torch
 from workbench import InputError, Run, Settings, command_line, load_run, measure, save_run, summarise
 from workbench.core.measurement import Posterior
 from workbench.echo.reading import Reading, read_with_saliency
-from workbench.echo.summary import probe_moved_at
 
 OWN_CODE = """
 def brightness(images):
@@ -90,7 +89,6 @@ def test_calibration_frames_are_counted_but_not_scored_and_lower_the_error(clip)
         np.abs(trace.estimate - trace.reference)[22:][trace.reliable[22:]].mean()
     )
     assert trace.mae < 0.5 * np.abs(other.estimate - other.reference)[22:].mean()
-    assert probe_moved_at(calibrated) is None
 
 
 def test_a_moved_probe_sets_the_calibration_aside(clip):
@@ -98,8 +96,6 @@ def test_a_moved_probe_sets_the_calibration_aside(clip):
     frames[28:] = np.roll(frames[28:], (25, 30), (1, 2))
     run = measure(replace(clip.recording, frames=frames, times_s=None), calibration_frames=22)
     assert min(step.patient_weight for step in run.steps[23:28]) > 0.5
-    assert 28 <= probe_moved_at(run) <= 40
-    assert "probe moved" in summarise(run)["warnings"][-1]
 
 
 def test_the_online_prior_uses_acquired_lines_alone(clip):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy  # loads scipy.special only when it is used
 
 from workbench.core.errors import InputError
 from workbench.core.trace import Trace
@@ -12,7 +12,7 @@ from workbench.echo.bands import LEVEL
 from workbench.echo.beats import Beat
 from workbench.echo.marks import Marks, marks_of
 from workbench.echo.model_error import LENGTHS, ModelError, intervals_note, model_error_of
-from workbench.echo.rhythm import found_rhythm, rhythm_of
+from workbench.echo.rhythm import Rhythm, rhythm_of
 from workbench.echo.settings import MEASURES
 from workbench.echo.step import EchoRun
 
@@ -167,18 +167,19 @@ def _mean(values: list[Value]) -> Value:
     value, low, high = np.mean([given[:3] for given in values], axis=0).tolist()
     if len(values) > 2:
         scatter = np.std([given.value for given in values], ddof=1) / len(values) ** 0.5
-        reach = float(stdtrit(len(values) - 1, (1 + LEVEL) / 2) * scatter)
+        reach = float(scipy.special.stdtrit(len(values) - 1, (1 + LEVEL) / 2) * scatter)
         low, high = min(low, value - reach), max(high, value + reach)
     return _bounded(value, low, high, values[0].unit)
 
 
-def beat_table(run: EchoRun, full_scan: bool = False) -> BeatTable:
+def beat_table(run: EchoRun, full_scan: bool = False, rhythm: Rhythm | None = None) -> BeatTable:
     """From the estimate of a reliable run, or from the `full_scan` with its corrections.
 
-    Both have the same beats. Quantities that need centimetres are absent without them.
+    Both have the same beats. Quantities that need centimetres are absent without them. A caller that
+    has the run's `rhythm` already gives it here.
     """
-    beats = rhythm_of(run).beats
-    if not beats:
+    rhythm = rhythm or rhythm_of(run)
+    if not (beats := rhythm.beats):
         return BeatTable([], [], {})
     traces = {
         name: Trace.of_full_scan(run.steps, index) if full_scan else run.trace(name)
@@ -190,7 +191,7 @@ def beat_table(run: EchoRun, full_scan: bool = False) -> BeatTable:
     excluded = [bool(_marks(run, beat)) for beat in beats]
     kept = [each for each, is_excluded in zip(lengths, excluded, strict=True) if not is_excluded]
     rows = [beat_quantities(each, unit, error) for each in lengths]
-    found = marks_of(beats if run.corrections.marks is None else found_rhythm(run).beats)
+    found = marks_of(rhythm.found)
     corrected = [_corrected(run, beat, found, full_scan) for beat in beats]
     return BeatTable(beats, rows, average_quantities(kept, unit, error), excluded, corrected)
 
@@ -214,7 +215,8 @@ def is_corrected(run: EchoRun, frame: int, measure: int) -> bool:
 
 def beat_tables(run: EchoRun) -> dict[str, BeatTable]:
     """By what they were measured on, the best first: the full scan if there is one, and the few lines."""
-    tables = {"Full scan": beat_table(run, full_scan=True), "Few lines": beat_table(run)}
+    rhythm = rhythm_of(run)
+    tables = {"Full scan": beat_table(run, True, rhythm), "Few lines": beat_table(run, False, rhythm)}
     return {name: table for name, table in tables.items() if table.keys}
 
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-import scipy  # loads scipy.signal, which takes most of a second, only when it is used
+import scipy  # loads scipy.ndimage only when it is used
+
+from workbench.echo.peaks import find_peaks
 
 _SMOOTHING_S, _UNTIMED_SMOOTHING = 0.03, 0.6
 _MOST_SMOOTHING = 0.04
@@ -87,7 +89,7 @@ def _with_contractions(take: Take, prominence: float) -> Take:
     apart = _CLOSEST_TROUGHS_S / take.tick_s if take.tick_s else 3
     if take.period:
         apart = min(apart, 0.4 * take.period) if take.tick_s else 0.4 * take.period
-    troughs, _ = scipy.signal.find_peaks(-take.values, prominence=prominence, distance=max(apart, 1))
+    troughs = find_peaks(-take.values, prominence, max(apart, 1))
     contractions = _contractions(take.values, troughs)
     repeats = take.period and _contractions_repeat(take.values, contractions, take.period)
     return replace(take, period=take.period if repeats else None, contractions=contractions)
@@ -105,7 +107,8 @@ def _period(values: np.ndarray, known: np.ndarray, tick_s: float | None) -> floa
             # Unlike a correlation, this is not fooled by a short overlap that merely slopes the same way.
             repetition[index] = 1 - np.var(later - earlier) / (np.var(later) + np.var(earlier) + 1e-12)
             repetition[index] -= np.mean(later - earlier) ** 2 / (2 * np.var(values) + 1e-12)
-    peaks, _ = scipy.signal.find_peaks(repetition, height=_MIN_REPETITION, prominence=0.25)
+    peaks = find_peaks(repetition, prominence=0.25)
+    peaks = peaks[repetition[peaks] >= _MIN_REPETITION]
     peaks = peaks[lags[peaks] >= (_SHORTEST_LAG_S / tick_s if tick_s else 3)]
     if not len(peaks):
         return None

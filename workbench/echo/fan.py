@@ -1,12 +1,24 @@
 """Scan conversion for display: from the polar grid to the fan as a scanner shows it."""
 
+from functools import lru_cache
+
 import numpy as np
+import scipy
 
 from workbench.echo.recording import Recording
 from workbench.echo.resample import scan_converter
-from workbench.echo.sector import DEPTHS, LINES
+from workbench.echo.sector import DEPTHS, LINES, Sector
 
 _CANVAS_HEIGHT = 420
+
+
+@lru_cache(maxsize=4)
+def _converter(
+    sector: Sector, corner: tuple[float, ...], pitch: float, shape: tuple[int, ...]
+) -> "scipy.sparse.csr_array":
+    """One sparse product a picture keeps the live overlays cheap, and building it takes as long as fifty."""
+    down, across = (np.arange(size) * pitch + start for size, start in zip(shape, corner, strict=True))
+    return scan_converter(*sector.from_plane(*np.meshgrid(down, across, indexing="ij")))
 
 
 class Fan:
@@ -22,12 +34,10 @@ class Fan:
         self.shape = tuple(int(size) + 1 for size in extent / self._pitch)
         self.unit_per_pixel = self._pitch * recording.unit_per_pixel
 
-        # One sparse product a picture is what keeps the live overlays cheap.
-        self._bilinear = scan_converter(*self.from_canvas(np.indices(self.shape).reshape(2, -1).T).T)
-
     def render(self, polar: np.ndarray) -> np.ndarray:
         """(depths, lines) to float32 `shape`, zero outside the sector."""
-        return (self._bilinear @ polar.astype(np.float32).ravel()).reshape(self.shape)
+        matrix = _converter(self._sector, tuple(self._corner.tolist()), self._pitch, self.shape)
+        return (matrix @ polar.astype(np.float32).ravel()).reshape(self.shape)
 
     def to_canvas(self, points: np.ndarray) -> np.ndarray:
         """(..., 2) depth and line to row and column."""

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-import scipy  # loads scipy.stats only when it is used
 
 from workbench.echo.contractions import Take
 
@@ -69,10 +69,13 @@ def _without_strays(cycles: list[float]) -> list[float]:
     """Frames that were dropped in diastasis leave no cut to find, but they leave one short cycle."""
     if not cycles:
         return cycles
-    usual, spread = np.median(cycles), scipy.stats.median_abs_deviation(cycles, scale="normal")
+    usual = np.median(cycles)
+    spread = np.median(np.abs(np.subtract(cycles, usual))) / NormalDist().inv_cdf(0.75)
     limit = max(_STRAY_CYCLE[0] * usual, _STRAY_CYCLE[1] * spread)
     return [cycle for cycle in cycles if abs(cycle - usual) <= limit]
 
 
 def _disagree(cycles: list[float]) -> bool:
-    return len(cycles) > 1 and bool(scipy.stats.sem(cycles) > _MAX_STANDARD_ERROR * np.mean(cycles))
+    return len(cycles) > 1 and bool(
+        np.std(cycles, ddof=1) / len(cycles) ** 0.5 > _MAX_STANDARD_ERROR * np.mean(cycles)
+    )

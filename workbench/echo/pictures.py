@@ -1,7 +1,7 @@
 """An echo run as it is shown: the fan, its calipers and its M-mode."""
 
 import numpy as np
-from scipy.ndimage import map_coordinates
+import scipy  # loads scipy.ndimage only when it is used
 
 from workbench.core.pictures import NO_STROKES, Pictures
 from workbench.core.step import Belief
@@ -100,4 +100,6 @@ class EchoPictures(Pictures):
             along = (ends[trusted] - near) @ (far - near) / np.square(far - near).sum()
             walls[trusted] = np.interp(along, _M_MODE_REACH, np.arange(len(_M_MODE_REACH)))
         images = (run.beliefs[at].mean if run.is_live else self._recording.frames[at] for at in frames)
-        return np.stack([map_coordinates(_on_grid(image), places, order=1) for image in images], 1), walls
+        return np.stack(
+            [scipy.ndimage.map_coordinates(_on_grid(image), places, order=1) for image in images], 1
+        ), walls

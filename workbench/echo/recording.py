@@ -8,12 +8,9 @@ import numpy as np
 
 from workbench.core.errors import InputError
 from workbench.core.modality import Modality
-from workbench.core.timing import mean_rate
+from workbench.core.timing import UNTIMED_FPS, mean_rate
 from workbench.echo.continuity import Continuity, find_continuity
 from workbench.echo.sector import Sector
-
-UNTIMED_FPS = 25
-"""How fast a clip with no timing is played. Nothing is measured with it."""
 
 PLAYBACK_TIMES = "Frame times are the video's, which may not play at the speed of the acquisition."
 """Saved runs hold this note word for word, and it is how they tell a video's clock from a scanner's."""

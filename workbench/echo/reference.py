@@ -1,5 +1,6 @@
 """An echo recording as a source, and the full-scan reference that is computed beside the loop."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import torch
 
 from workbench.core.source import Answer
 from workbench.core.step import Belief, LoopProblem, Problem, Step
-from workbench.echo.full_scan import FullScan
+from workbench.echo.full_scan import ClipReading, FullScan
 from workbench.echo.landmarks import Ruler
 from workbench.echo.problems import EchoProblem
 from workbench.echo.reading import mitral_opening_in
@@ -37,6 +38,10 @@ class EchoReplay:
         self._is_full_scan = full_scan.looks_ahead
         """Whether every line so far was acquired, and the full scan's reading is better than the loop's."""
         self._view = ViewJudge(tracks_calipers=settings.calipers is not None)
+
+    def reuse(self, readings: Iterable[ClipReading]) -> None:
+        """Take the full scan's readings from an earlier `FullScan` of the same recording and task."""
+        self._readings = iter(readings)
 
     def available(self, frame: int) -> None:
         return None

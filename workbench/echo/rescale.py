@@ -1,10 +1,13 @@
-"""A finished run under another scale or frame rate."""
+"""A finished run under another scale, frame rate or sector."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from workbench.core.corrections import Corrections
 from workbench.echo.recording import Recording
+from workbench.echo.resample import is_on_grid
+from workbench.echo.sector import Sector
 from workbench.echo.step import EchoRun, EchoStep
 
 _LENGTHS = ("estimate", "margin", "deviation", "reference", "reference_deviation")
@@ -22,3 +25,17 @@ def rescaled(run: EchoRun, recording: Recording) -> EchoRun:
     steps = [scaled(*each) for each in enumerate(run.steps)]
     uncorrected = {frame: scaled(frame, step) for frame, step in run.uncorrected.items()}
     return replace(run, recording=recording, steps=steps, uncorrected=uncorrected)
+
+
+def in_sector(corrections: Corrections, old: Sector, new: Sector) -> Corrections:
+    """With each caliper on the same pixel of the file. A frame's are dropped if one lies outside `new`."""
+    moved = {
+        frame: np.transpose(new.from_pixels(*old.to_pixels(*np.transpose(points))))
+        for frame, points in corrections.calipers.items()
+    }
+    inside = {
+        frame: tuple(map(tuple, points.tolist()))
+        for frame, points in moved.items()
+        if is_on_grid(*points.T).all()
+    }
+    return replace(corrections, calipers=inside)

@@ -1,5 +1,6 @@
 """A run's beats and heart rate, and what had to be left out of them."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,26 +16,37 @@ from workbench.echo.step import EchoRun
 _SETTLING_FRAMES = 4
 """The first frames rest on a handful of lines, so their beat counts only if it is the only one."""
 _MOST_LISTED = 4
-_OTHER_VIEW = "The clip has another depth, zoom or view at {}, so no value is taken there."
-_DOUBTFUL = "End-systole is doubtful at {}, so the beat table leaves that out."
-_LONE_MARK = "The mark at {} is in no beat, which needs an end-diastole and then an end-systole."
+_OTHER_VIEW = "The clip has another depth, zoom or view at {}, so nothing is measured there."
+_DOUBTFUL = "End-systole is doubtful at {}, so the beat table leaves that beat out."
+_LONE_MARK = "The mark at {} belongs to no beat: a beat needs an end-diastole and then an end-systole."
 
 
 class Rhythm(NamedTuple):
     beats: list[Beat]
     heart_rate_bpm: float | None
-    warnings: list[str]
+    gaps: list[str]
+    """Sentences on what the clip lacks, which hold whoever chose the beats."""
+    found: Sequence[Beat] = ()
+    """The beats as the model found them, before the user's edits."""
+    doubtful: Sequence[Beat] = ()
+    """Those that were left out because their end-systole is unclear."""
+    lone_marks: Sequence[int] = ()
+    """The frames of the user's marks that belong to no beat."""
+
+    @property
+    def warnings(self) -> list[str]:
+        systoles = [beat.end_systole for beat in self.doubtful]
+        return self.gaps + _sentences({_DOUBTFUL: systoles, _LONE_MARK: self.lone_marks})
 
 
 def rhythm_of(run: EchoRun) -> Rhythm:
     """With the user's own beats, once they have edited any."""
-    found, marks = found_rhythm(run), run.corrections.marks
+    found, marks, count = found_rhythm(run), run.corrections.marks, len(run.steps)
     if marks is None:
         return found
-    beats = [beat for beat in beats_of(marks) if beat.end_systole < len(run.steps)]
-    warnings = [text for text in found.warnings if not text.startswith(_DOUBTFUL.partition("{")[0])]
-    lone = np.isin(np.arange(len(run.steps)), list(marks.keys() - marks_of(beats).keys()))
-    return Rhythm(beats, found.heart_rate_bpm, warnings + _sentences({_LONE_MARK: lone}))
+    beats = [beat for beat in beats_of(marks) if beat.end_systole < count]
+    lone = sorted(frame for frame in marks.keys() - marks_of(beats).keys() if frame < count)
+    return found._replace(beats=beats, doubtful=(), lone_marks=lone)
 
 
 def found_rhythm(run: EchoRun) -> Rhythm:
@@ -50,7 +62,7 @@ def found_rhythm(run: EchoRun) -> Rhythm:
     )
     # A live run keeps no frames, so only its clock can show a break.
     continuity = Continuity.unbroken(count) if run.is_live else recording.continuity
-    changed = _sentences({_OTHER_VIEW: continuity.other_view[:count]})
+    changed = _sentences({_OTHER_VIEW: np.flatnonzero(continuity.other_view[:count])})
     if not (run.quantity.is_length and trace.mostly_reliable):
         return Rhythm([], None, changed)
     lvid, unbroken = trace.trusted(trace.estimate), continuity.takes(count, run.times_s)
@@ -60,30 +72,28 @@ def found_rhythm(run: EchoRun) -> Rhythm:
         takes = find_takes(estimate.trusted(estimate.estimate), run.times_s, unbroken)
     rate = heart_rate(takes if estimate.mostly_reliable else [], recording.timed_by_playback)
 
-    is_doubtful = np.isin(np.arange(count), [beat.end_systole for beat in doubtful])
     is_repeat = (continuity.frozen | continuity.replayed)[:count]
     left_out = {
-        "The picture is frozen at {}, so no beat is taken there.": continuity.frozen[:count],
-        "The clip replays itself at {}, so no beat is taken there.": continuity.replayed[:count],
-        "The clip jumps at {}, so no beat or cycle is taken across that.": (
+        "The picture is frozen at {}, so no beat is measured there.": continuity.frozen[:count],
+        "The clip replays itself at {}, so no beat is measured there.": continuity.replayed[:count],
+        "The clip jumps at {}, so no beat or cycle is measured across the jump.": (
             continuity.breaks(count, run.times_s) & ~is_repeat & trace.reliable
         ),
-        _DOUBTFUL: is_doubtful,
     }
-    warnings = changed + _sentences(left_out)
+    gaps = changed + _sentences({text: np.flatnonzero(frames) for text, frames in left_out.items()})
     if rate.doubt:
-        warnings.append(f"No heart rate is given: {rate.doubt}.")
-    settled = [beat for beat in sound if beat.end_diastole >= _SETTLING_FRAMES]
-    return Rhythm(settled or sound, rate.bpm, warnings)
+        gaps.append(f"No heart rate is given: {rate.doubt}.")
+    beats = [beat for beat in sound if beat.end_diastole >= _SETTLING_FRAMES] or sound
+    return Rhythm(beats, rate.bpm, gaps, beats, doubtful)
 
 
-def _sentences(frames_of: dict[str, np.ndarray]) -> list[str]:
-    return [text.format(_listed(frames)) for text, frames in frames_of.items() if frames.any()]
+def _sentences(frames_of: Mapping[str, Sequence[int] | np.ndarray]) -> list[str]:
+    return [text.format(_listed(np.unique(frames))) for text, frames in frames_of.items() if len(frames)]
 
 
 def _listed(frames: np.ndarray) -> str:
-    """bool (frames,) as "frames 3, 40 to 69"."""
-    spans = np.flatnonzero(np.diff(frames, prepend=False, append=False)).reshape(-1, 2)
-    words = [f"{start} to {stop - 1}" if stop - start > 1 else f"{start}" for start, stop in spans]
+    """Rising frame numbers as "frames 3, 40 to 69"."""
+    spans = np.split(frames, 1 + np.flatnonzero(np.diff(frames) > 1))
+    words = [f"{span[0]} to {span[-1]}" if len(span) > 1 else f"{span[0]}" for span in spans]
     more = " and later" * (len(words) > _MOST_LISTED)
-    return f"frame{'s' * int(frames.sum() > 1)} {', '.join(words[:_MOST_LISTED])}{more}"
+    return f"frame{'s' * (len(frames) > 1)} {', '.join(words[:_MOST_LISTED])}{more}"

@@ -4,34 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from workbench.core.step import LoopProblem
-from workbench.core.trace import calibration_end
 from workbench.echo.beat_table import Quantities, beat_notes, beat_table
 from workbench.echo.model_error import intervals_note
 from workbench.echo.rhythm import rhythm_of
 from workbench.echo.step import EchoRun
 from workbench.echo.still import still_lengths
-
-_MOVED_WEIGHT = 0.15
-"""Below this, a patient's earlier frames no longer predict the lines."""
-_MOVED_FRAMES = 10
-"""A shorter misfit may be one unusual beat."""
-
-
-def probe_moved_at(run: EchoRun) -> int | None:
-    """The first frame of a stretch in which the calibration frames stopped matching the lines."""
-    first = calibration_end(run.steps)
-    doubted = [
-        int(step.patient_weight < _MOVED_WEIGHT and step.problem is not LoopProblem.BLANK)
-        for step in run.steps[first:]
-    ]
-    if (
-        not (run.settings.calibration_frames and run.settings.sampler == "fast")
-        or len(doubted) < _MOVED_FRAMES
-    ):
-        return None
-    starts = np.flatnonzero(np.convolve(doubted, np.ones(_MOVED_FRAMES, int), "valid") == _MOVED_FRAMES)
-    return first + int(starts[0]) if len(starts) else None
 
 
 def _as_json(quantities: Quantities) -> dict[str, dict[str, Any]]:
@@ -39,14 +16,10 @@ def _as_json(quantities: Quantities) -> dict[str, dict[str, Any]]:
 
 
 def echo_summary(run: EchoRun) -> tuple[dict[str, Any], list[str]]:
-    rhythm, table, still = rhythm_of(run), beat_table(run), still_lengths(run)
-    full_scan = beat_table(run, full_scan=True)
-    lengths, warnings = run.quantity.is_length, list(rhythm.warnings)
+    rhythm, still = rhythm_of(run), still_lengths(run)
+    table, full_scan = beat_table(run, False, rhythm), beat_table(run, True, rhythm)
+    lengths = run.quantity.is_length
     views = [step.view[1] for step in run.steps if not step.problem and not step.settings.calipers]
-    if (moved := probe_moved_at(run)) is not None:
-        warnings.append(
-            f"From frame {moved} the calibration no longer fits, and was set aside: has the probe moved?"
-        )
     entries = {
         "heart_rate_bpm": rhythm.heart_rate_bpm,
         "rate_rests_on_playback": bool(rhythm.heart_rate_bpm) and run.recording.timed_by_playback,
@@ -57,7 +30,7 @@ def echo_summary(run: EchoRun) -> tuple[dict[str, Any], list[str]]:
         "excluded_beats": sorted(run.excluded_beats),
         "mirrored": bool(np.mean(views) > 0.5) if views and lengths else None,
     }
-    return entries, warnings
+    return entries, rhythm.warnings
 
 
 def echo_outcome(summary: dict[str, Any]) -> str:

@@ -62,7 +62,9 @@ def steady_times(dataset: Dataset, indices: np.ndarray) -> tuple[np.ndarray | No
     if len(frame_ms) == 1 and frame_ms[0] > 0:
         return indices * frame_ms[0] / 1000, ()
     if len(rate) == 1 and rate[0] > 0:
-        return indices / rate[0], ("Frame times come from the cine rate, a whole number a second.",)
+        return indices / rate[0], (
+            "Frame times come from the cine rate, which is rounded to a whole number.",
+        )
     return None, (NO_TIMES,)
 
 

@@ -133,7 +133,7 @@ def _to_bytes(values: np.ndarray, bits: int) -> np.ndarray:
 
 def _is_luma_and_chroma(pixels: np.ndarray) -> bool:
     """Tags and JPEG markers both lie about this, but a scanner's screen is mostly black or grey."""
-    sparse = pixels[::8, ::8].astype(np.int16)
-    colour_if_chroma = np.abs(sparse[..., 1:] - 128).mean()
-    colour_if_rgb = np.abs(sparse[..., 1:] - sparse[..., :1]).mean()
+    sparse = np.moveaxis(pixels[::8, ::8], -1, 0).astype(np.int16, order="C")
+    colour_if_chroma = np.abs(sparse[1:] - 128).mean()
+    colour_if_rgb = np.abs(sparse[1:] - sparse[:1]).mean()
     return bool(colour_if_chroma < colour_if_rgb)

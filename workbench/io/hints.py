@@ -20,9 +20,11 @@ class Hints:
     )
     variable: str | None = setting(None, "The array to read from a MAT, NPZ or HDF5 file.")
     angles: str | None = setting(
-        None, "For echo frames of depths x lines: the sector's left and right edge in radians, with a comma."
+        None, "For polar frames: the sector's left and right edge in radians, separated by a comma."
     )
-    depth_cm: str | None = setting(None, "With the angles: its near and far edge in cm, with a comma.")
+    depth_cm: str | None = setting(
+        None, "For polar frames: the sector's near and far edge in cm, separated by a comma."
+    )
     panel: int | None = setting(
         None,
         "Which of several scans on the screen to read, counted from 1 in rows from the top left; 0 asks.",

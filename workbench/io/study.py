@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import scipy  # loads scipy.ndimage only when it is used
 from PIL import Image
-from scipy import ndimage
 
 from workbench.core.errors import InputError
 from workbench.io.arrays.numpy_files import is_cine
@@ -56,7 +56,7 @@ def _preview(path: Path) -> StudyClip:
         survey = Survey(clip, SURVEYED_FRAMES)
     frame = survey.frames[len(survey.frames) // 2, 0]
     hull = survey.footprint.hull(frame.shape)
-    echoes = (frame * hull)[ndimage.find_objects(hull.astype(np.uint8))[0]]
+    echoes = (frame * hull)[scipy.ndimage.find_objects(hull.astype(np.uint8))[0]]
     size = np.array([echoes.shape[1] * clip.layout.aspect, echoes.shape[0]])
     width, height = np.rint(size * THUMBNAIL_SIDE / size.max()).clip(1).astype(int).tolist()
     thumbnail = Image.fromarray(echoes).resize((width, height), Image.Resampling.BILINEAR)

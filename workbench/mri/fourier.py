@@ -7,7 +7,7 @@ import sys
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy import fft
+import scipy  # loads scipy.fft only when it is used
 
 Array = TypeVar("Array", bound=Any)
 PLANE = (-2, -1)
@@ -16,7 +16,7 @@ PLANE = (-2, -1)
 def _libraries(values: Any) -> tuple[Any, Any]:
     """The array's own library and its FFTs. Readers use this module, so it must never import torch."""
     if isinstance(values, np.ndarray):
-        return np, fft
+        return np, scipy.fft
     torch = sys.modules["torch"]
     return torch, torch.fft
 

@@ -1,7 +1,7 @@
 """SENSE with a sparsity prior, for undersampled multi-coil data."""
 
 import numpy as np
-from scipy import fft
+import scipy  # loads scipy.fft only when it is used
 
 MOST_ITERATIONS = 80
 TOLERANCE = 5e-4
@@ -16,26 +16,28 @@ def solve(samples: np.ndarray, acquired: np.ndarray, maps: np.ndarray) -> np.nda
     (coils, rows, columns) of at most unit length, so that the step is 1.
     """
     # Everything is shifted once, and not around each transform.
-    samples, acquired, maps = (fft.ifftshift(array, (-2, -1)) for array in (samples, acquired, maps))
+    samples, acquired, maps = (scipy.fft.ifftshift(array, (-2, -1)) for array in (samples, acquired, maps))
     images: list[np.ndarray] = []
     for spectrum, mask in zip(samples, acquired, strict=True):
         images.append(_solve_frame(spectrum, mask, maps, images[-1] if images else None))
-    return fft.fftshift(np.stack(images), (-2, -1))
+    return scipy.fft.fftshift(np.stack(images), (-2, -1))
 
 
 def _solve_frame(
     spectrum: np.ndarray, mask: np.ndarray, maps: np.ndarray, start: np.ndarray | None
 ) -> np.ndarray:
     conjugate = maps.conj()
-    zero_filled = (conjugate * fft.ifft2(spectrum, norm="ortho")).sum(axis=0)
+    zero_filled = (conjugate * scipy.fft.ifft2(spectrum, norm="ortho")).sum(axis=0)
     threshold = SPARSITY * float(np.percentile(np.abs(zero_filled), 99))
     # Where whole lines are kept, the transforms along the readout cancel.
     axes = (-2,) if (mask == mask[:, :1]).all() else (-2, -1)
     image = ahead = zero_filled if start is None else start
     for step in range(MOST_ITERATIONS):
-        measured = fft.fftn(maps * ahead, axes=axes, overwrite_x=True)
+        measured = scipy.fft.fftn(maps * ahead, axes=axes, overwrite_x=True)
         measured *= mask
-        gradient = (conjugate * fft.ifftn(measured, axes=axes, overwrite_x=True)).sum(axis=0) - zero_filled
+        gradient = (conjugate * scipy.fft.ifftn(measured, axes=axes, overwrite_x=True)).sum(
+            axis=0
+        ) - zero_filled
         previous, image = image, _shrink(ahead - gradient, threshold)
         if np.linalg.norm(image - previous) <= TOLERANCE * np.linalg.norm(image):
             break

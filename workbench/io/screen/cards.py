@@ -1,8 +1,8 @@
 """Tell title cards and black screens from the frames of the scan."""
 
 import numpy as np
+import scipy
 from PIL import Image
-from scipy import ndimage
 
 THUMBNAIL = (48, 48)
 STILL = 0.05
@@ -91,5 +91,5 @@ def _grain(frame: np.ndarray, thumbnail: np.ndarray) -> np.ndarray:
 
 def _detail(thumbnail: np.ndarray) -> np.ndarray:
     """Without broad shading, and of unit length."""
-    detail = thumbnail - ndimage.uniform_filter(thumbnail, 9)
+    detail = thumbnail - scipy.ndimage.uniform_filter(thumbnail, 9)
     return detail / (np.linalg.norm(detail) + 1)

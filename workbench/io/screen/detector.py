@@ -13,8 +13,8 @@ from threading import Lock
 from typing import Any
 
 import numpy as np
+import scipy
 from PIL import Image
-from scipy import ndimage
 
 DETECTOR, RECOGNISER = "PP-OCRv6_det_small.onnx", "PP-OCRv6_rec_small.onnx"
 STRIDE = 32
@@ -63,9 +63,9 @@ def find_cores(picture: np.ndarray, zoom: float, equalise: bool) -> list[Core]:
     seen = _equalised(seen) if equalise else _stretched(seen)
     padded = np.pad(seen, ((0, -rows % STRIDE), (0, -columns % STRIDE)))
     probability = _run(DETECTOR, padded)[0, :rows, :columns]
-    labels, _ = ndimage.label(probability > CORE)
+    labels, _ = scipy.ndimage.label(probability > CORE)
     cores = []
-    for label, box in enumerate(ndimage.find_objects(labels), 1):
+    for label, box in enumerate(scipy.ndimage.find_objects(labels), 1):
         pixels = labels[box] == label
         length = max(pixels.shape)
         thickness = pixels.sum() / length
@@ -98,8 +98,8 @@ def _resized(picture: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 def _equalised(picture: np.ndarray) -> np.ndarray:
     """From -1 to 1, with the same contrast everywhere: black letters in a dark cavity become plain."""
-    detail = picture - ndimage.uniform_filter(picture, CONTRAST_WINDOW)
-    deviation = np.sqrt(ndimage.uniform_filter(detail**2, CONTRAST_WINDOW).clip(0))
+    detail = picture - scipy.ndimage.uniform_filter(picture, CONTRAST_WINDOW)
+    deviation = np.sqrt(scipy.ndimage.uniform_filter(detail**2, CONTRAST_WINDOW).clip(0))
     return (detail / (2.5 * (deviation + FLAT))).clip(-1, 1)
 
 

@@ -1,7 +1,7 @@
 """Search for the fan that best fits the outline of the echoes, and refuse a picture that has none."""
 
 import numpy as np
-from scipy import ndimage, optimize
+import scipy
 
 from workbench.echo.sector import Sector
 from workbench.io.screen.footprint import SIDE, STROKE, Footprint, NoSector
@@ -117,7 +117,7 @@ def _side_lines(outline: Outline, outwards: int) -> list[tuple[float, float]]:
         ]
     )
     offsets, scores = edges.T
-    peaks = np.flatnonzero(scores == ndimage.maximum_filter1d(scores, 9))
+    peaks = np.flatnonzero(scores == scipy.ndimage.maximum_filter1d(scores, 9))
     return [(SIDE_ANGLES[peak], offsets[peak]) for peak in peaks[np.argsort(-scores[peaks])][:4]]
 
 
@@ -175,7 +175,7 @@ def _refine_and_choose(
 def _refine(outline: Outline, start: FanFit, steps: np.ndarray) -> FanFit:
     """The best fan near `start` among its sums with multiples of `steps`, (free parameters, 5)."""
     simplex = np.eye(len(steps) + 1, len(steps), -1)
-    result = optimize.minimize(
+    result = scipy.optimize.minimize(
         lambda multiples: -outline.score(start + multiples @ steps),
         simplex[0],
         method="Nelder-Mead",
@@ -203,7 +203,7 @@ def _is_convincing(footprint: Footprint, outline: Outline, fan: FanFit) -> bool:
 
 def _smear(footprint: Footprint, fan: FanFit) -> float:
     """How much faster the echoes change along the lines of the fan than across them."""
-    rows, columns = np.nonzero(ndimage.binary_erosion(footprint.echoes, iterations=2))
+    rows, columns = np.nonzero(scipy.ndimage.binary_erosion(footprint.echoes, iterations=2))
     down, across = (slope[rows, columns] for slope in np.gradient(footprint.frames[0]))
     if np.count_nonzero(np.hypot(down, across) > 0.5) < 0.15 * len(rows):
         return 0.0  # Flat graphics have no speckle to judge by.
@@ -238,10 +238,10 @@ def _far_radius(footprint: Footprint, fan: FanFit) -> float:
     if last_ring.sum() >= FADED * last_ring.size:
         return fan[4]
     # A backdrop or a status bar is lit too, but flat.
-    is_grainy = ndimage.morphological_gradient(footprint.brightness, 3) > FAINTEST_ECHO / 10
-    is_lit = ndimage.uniform_filter(footprint.brightness, 3) > FAINTEST_ECHO
-    is_lit = ndimage.binary_opening(is_lit & is_grainy, STROKE)
-    is_lit &= ndimage.maximum_filter(footprint.brightness, len(STROKE)) < MARKER
+    is_grainy = scipy.ndimage.morphological_gradient(footprint.brightness, 3) > FAINTEST_ECHO / 10
+    is_lit = scipy.ndimage.uniform_filter(footprint.brightness, 3) > FAINTEST_ECHO
+    is_lit = scipy.ndimage.binary_opening(is_lit & is_grainy, STROKE)
+    is_lit &= scipy.ndimage.maximum_filter(footprint.brightness, len(STROKE)) < MARKER
     rings = np.bincount(beyond[is_lit & is_between & (beyond > 0)].astype(int), minlength=1)
     # What lies past an empty ring is something else on the screen.
     return fan[4] + int(np.argmin(np.append(rings, 0)))

@@ -1,7 +1,7 @@
 """Tell colour Doppler from what is drawn in colour."""
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from workbench.io.screen.tint import COLOURED, NEUTRAL
 
@@ -25,7 +25,7 @@ def find_flow(survey: np.ndarray, coloured: np.ndarray, stroke: int) -> np.ndarr
     flow = np.asarray(thick.any(axis=0))
     if not flow.any():
         return flow
-    patches, count = ndimage.label(ndimage.maximum_filter(flow, 2 * stroke + 1))
+    patches, count = scipy.ndimage.label(scipy.ndimage.maximum_filter(flow, 2 * stroke + 1))
     colours, owners = np.moveaxis(survey, 1, 0)[:, thick], np.broadcast_to(patches, thick.shape)[thick]
     broad = patches[_eroded(flow, (BROAD - 1) * stroke)]
     return flow & any(
@@ -42,4 +42,4 @@ def _shows_speed(colours: np.ndarray, is_broad: bool) -> bool:
 
 
 def _eroded(mask: np.ndarray, size: int) -> np.ndarray:
-    return ndimage.minimum_filter(mask, size) if mask.sum() >= size**2 else np.zeros_like(mask)
+    return scipy.ndimage.minimum_filter(mask, size) if mask.sum() >= size**2 else np.zeros_like(mask)

@@ -3,16 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from PIL import Image, ImageDraw
-from scipy import ndimage
-from scipy.spatial import ConvexHull
-from skimage.morphology import disk
 
 from workbench.core.errors import InputError
 
 # Every screen is brought to square cells and this mean side, so the sizes below suit any resolution.
 SIDE = 300
-STROKE = disk(3)
+STROKE = np.hypot(*np.ogrid[-3:4, -3:4]) <= 3
 """Text, ticks and traces are thinner than this."""
 DIMMEST_BAR = 0.1
 """Of the brightest tissue. A noise floor can be as even as a bar, but is dimmer."""
@@ -49,12 +47,12 @@ class Footprint:
 
     def hull(self, shape: tuple[int, ...]) -> np.ndarray:
         """bool `shape`, that of the frame: the echoes and the dark places between them."""
-        labels = ndimage.label(self.echoes)[0]
+        labels = scipy.ndimage.label(self.echoes)[0]
         areas = np.bincount(labels[self.echoes])
         # In a still, a logo or bold text can pass for a speck of tissue.
         body = (areas > 0.05 * areas.max())[labels]
-        rim = np.argwhere(body & ~ndimage.binary_erosion(body))
-        corners = [tuple(self.to_pixels(*cell)[::-1]) for cell in rim[ConvexHull(rim).vertices]]
+        rim = np.argwhere(body & ~scipy.ndimage.binary_erosion(body))
+        corners = [tuple(self.to_pixels(*cell)[::-1]) for cell in rim[scipy.spatial.ConvexHull(rim).vertices]]
         image = Image.new("1", (shape[1], shape[0]))
         ImageDraw.Draw(image).polygon(corners, 1)
         return np.asarray(image)
@@ -83,10 +81,10 @@ def find_footprint(frames: np.ndarray, aspect: float = 1.0) -> Footprint:
         raise NoSector("the image is blank")
 
     motion = high - low
-    texture = ndimage.morphological_gradient(high, size=3)
-    thick_motion = ndimage.grey_opening(motion, size=5)
+    texture = scipy.ndimage.morphological_gradient(high, size=3)
+    thick_motion = scipy.ndimage.grey_opening(motion, size=5)
     is_still = np.percentile(thick_motion, 99) < 2
-    liveliness = ndimage.grey_opening(texture, size=7) if is_still else thick_motion
+    liveliness = scipy.ndimage.grey_opening(texture, size=7) if is_still else thick_motion
     core = liveliness > 0.25 * np.percentile(liveliness, 99)
     if not core.any():
         raise NoSector
@@ -99,12 +97,12 @@ def find_footprint(frames: np.ndarray, aspect: float = 1.0) -> Footprint:
     faint = max(0.015 * (white - black), 3 * noise, 1.5)
     brightness = (high - black) / (white - black)
     # Bars and letterboxes are lit too, but flat and still. So is saturated tissue, which is far brighter.
-    is_varied = ndimage.binary_closing(np.pad(np.maximum(motion, texture) > faint, 1, mode="edge"))[
+    is_varied = scipy.ndimage.binary_closing(np.pad(np.maximum(motion, texture) > faint, 1, mode="edge"))[
         1:-1, 1:-1
     ]
     # Compression spreads a dim halo round bright text and traces, which would make them look thick.
-    is_lit = (high > black + faint) & (brightness > 0.12 * ndimage.maximum_filter(brightness, 5))
-    patches = ndimage.binary_opening(is_lit & (is_varied | (brightness > 0.8)), STROKE)
+    is_lit = (high > black + faint) & (brightness > 0.12 * scipy.ndimage.maximum_filter(brightness, 5))
+    patches = scipy.ndimage.binary_opening(is_lit & (is_varied | (brightness > 0.8)), STROKE)
     if is_still:
         patches[_bar_rows(high, brightness, faint)] = False
     echoes = _main_parts(patches, core)
@@ -123,7 +121,7 @@ def find_footprint(frames: np.ndarray, aspect: float = 1.0) -> Footprint:
 
 def _background(high: np.ndarray, liveliness: np.ndarray, core: np.ndarray) -> tuple[float, float]:
     """Level and noise of the quiet cells around the scan; a letterbox further out may have another level."""
-    around = ndimage.maximum_filter(core, size=SIDE // 6) & ~core
+    around = scipy.ndimage.maximum_filter(core, size=SIDE // 6) & ~core
     if not around.any():
         return np.inf, 0.0
     levels = high[around & (liveliness <= np.percentile(liveliness[around], 5) + 0.5)]
@@ -135,11 +133,11 @@ def _bar_rows(high: np.ndarray, brightness: np.ndarray, faint: float) -> np.ndar
     """bool (rows,): lit evenly across the screen. In a still, a header's lettering would pass for speckle."""
     is_even = np.abs(high - np.median(high, axis=1, keepdims=True)) <= faint
     is_bar = (is_even & (brightness > DIMMEST_BAR)).mean(axis=1) > 0.5
-    return ndimage.maximum_filter1d(is_bar, len(STROKE))
+    return scipy.ndimage.maximum_filter1d(is_bar, len(STROKE))
 
 
 def _main_parts(patches: np.ndarray, core: np.ndarray) -> np.ndarray:
-    labels, count = ndimage.label(patches)
+    labels, count = scipy.ndimage.label(patches)
     lively_area = np.bincount(labels[core & patches], minlength=count + 1)
     if lively_area.max() < 0.005 * patches.size:
         raise NoSector

@@ -1,8 +1,7 @@
 """Fill cells of polar frames from their surroundings alone."""
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import splu
+import scipy
 
 LEAK = 1e-6
 """A slight pull to black, which settles a patch that has no surroundings."""
@@ -18,11 +17,13 @@ def inpaint(frames: np.ndarray, indices: list[int], lost: np.ndarray, covered: n
     pairs = np.hstack([[grid[:-1].ravel(), grid[1:].ravel()] for grid in (cells, cells.T)])
     pairs = pairs[:, covered.ravel()[pairs].all(axis=0) & lost.ravel()[pairs].any(axis=0)]
     count = pairs.shape[1]
-    differences = sparse.csc_array(
+    differences = scipy.sparse.csc_array(
         (np.repeat([1.0, -1.0], count), (np.tile(np.arange(count), 2), pairs.ravel())), (count, lost.size)
     )
     unknown = differences[:, cells[lost]]
-    solve = splu((unknown.T @ unknown + LEAK * sparse.eye_array(unknown.shape[1])).tocsc()).solve
+    solve = scipy.sparse.linalg.splu(
+        (unknown.T @ unknown + LEAK * scipy.sparse.eye_array(unknown.shape[1])).tocsc()
+    ).solve
     for index in indices:
         frame = frames[index]
         frame[lost] = np.rint(solve(-unknown.T @ (differences @ (frame * ~lost).ravel())))

@@ -8,8 +8,8 @@ outline that it leaves outside.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
-from skimage.measure import find_contours
+import scipy
+import skimage
 
 from workbench.io.screen.footprint import Footprint
 
@@ -74,10 +74,10 @@ def _outside_cost(distance: np.ndarray) -> np.ndarray:
 
 
 def trace_outline(footprint: Footprint) -> Outline:
-    smooth = ndimage.gaussian_filter(
-        ndimage.binary_fill_holes(footprint.echoes).astype(float), 1, mode="nearest"
+    smooth = scipy.ndimage.gaussian_filter(
+        scipy.ndimage.binary_fill_holes(footprint.echoes).astype(float), 1, mode="nearest"
     )
-    contours = find_contours(np.pad(smooth, 1), 0.5)
+    contours = skimage.measure.find_contours(np.pad(smooth, 1), 0.5)
     points = np.concatenate(contours).T - 1
     # Contour points crowd on diagonals, so each is weighed by its share of the length.
     lengths = np.concatenate([np.hypot(*np.gradient(contour, axis=0).T) for contour in contours])
@@ -100,4 +100,4 @@ def trace_outline(footprint: Footprint) -> Outline:
 
 
 def _sample(image: np.ndarray, points: np.ndarray) -> np.ndarray:
-    return ndimage.map_coordinates(image, points, order=1, mode="nearest")
+    return scipy.ndimage.map_coordinates(image, points, order=1, mode="nearest")

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
+import scipy
 from PIL import Image
-from scipy import ndimage
 
 from workbench.core.errors import InputError
 from workbench.echo.resample import Resampler, sector_mask
@@ -53,7 +53,7 @@ class Cleaner:
             raise InputError("not ultrasound: the image is in full colour")
         self._flow = _widen(find_flow(survey, coloured, stroke), 2 * stroke + 1)
         lettering = find_lettering(survey[:, 0], inside, self._black, stroke)
-        self._static = ndimage.maximum_filter(lettering, self._halo + 2) & inside
+        self._static = scipy.ndimage.maximum_filter(lettering, self._halo + 2) & inside
 
         flow = self._resample(self._flow) > 0.5
         self.doppler = flow if flow.mean() > 0.003 else None
@@ -115,15 +115,16 @@ class Cleaner:
         """Luma, with drawn colour brighter than any grey: coloured letters can match the tissue's luma."""
         drawn = coloured & ~self._flow
         picture = frame[0].astype(np.int16)
-        picture[drawn] += 2 * self._tint.departure(frame[:, drawn])
+        rows, columns = np.divmod(np.flatnonzero(drawn), drawn.shape[1])
+        picture[rows, columns] += 2 * self._tint.departure(frame[:, rows, columns])
         return picture
 
 
 def _widen(mask: np.ndarray, size: int) -> np.ndarray:
     """Dilation by a square, of only the rows that need it: it runs on every frame."""
     widened = np.zeros_like(mask)
-    rows = ndimage.maximum_filter1d(mask.any(axis=1), size)
-    widened[rows] = ndimage.maximum_filter(mask[rows], size)
+    rows = scipy.ndimage.maximum_filter1d(mask.any(axis=1), size)
+    widened[rows] = scipy.ndimage.maximum_filter(mask[rows], size)
     return widened
 
 
@@ -134,4 +135,4 @@ def _scanned_box(sector: Sector, footprint: Footprint, shape: tuple[int, ...]) -
     tissue = np.asarray(patches) & sector_mask(sector, shape)
     if not tissue.any():
         raise InputError(MISSES_THE_SCAN)
-    return ndimage.find_objects(tissue.astype(np.uint8))[0]
+    return scipy.ndimage.find_objects(tissue.astype(np.uint8))[0]

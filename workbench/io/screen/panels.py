@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from workbench.echo.sector import Sector
 from workbench.io.screen.find_sector import find_sector
@@ -107,7 +107,7 @@ def _cells(footprint: Footprint, box: Box) -> tuple[slice, slice]:
 
 def _large_parts(patches: np.ndarray) -> np.ndarray:
     """Without logos, grey bars and bold text."""
-    labels, _ = ndimage.label(patches)
+    labels, _ = scipy.ndimage.label(patches)
     areas = np.bincount(labels[patches], minlength=1)
     return (areas > 0.1 * areas.max())[labels]
 
@@ -121,5 +121,5 @@ def _waist(tissue: np.ndarray, least_area: float) -> int | None:
     shares = np.where(is_between, spans / np.maximum(lower, 1), 1)
     if shares.min() > WAIST:
         return None
-    gaps, _ = ndimage.label(shares == shares.min())
+    gaps, _ = scipy.ndimage.label(shares == shares.min())
     return round(np.flatnonzero(gaps == 1).mean())

@@ -1,7 +1,7 @@
 """The rectangle that a linear probe scans. Lengths are in the footprint's cells."""
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from workbench.io.screen.footprint import SIDE, Footprint
 
@@ -10,7 +10,7 @@ SMALLEST_SIDE = SIDE // 6
 
 def find_rectangle(footprint: Footprint) -> tuple[float, float, float, float] | None:
     """Top, left, bottom and right edge, if the echoes hang from a level line and keep its width."""
-    echoes = ndimage.binary_fill_holes(footprint.echoes)
+    echoes = scipy.ndimage.binary_fill_holes(footprint.echoes)
     widths = echoes.sum(axis=1)
     # The skin is always bright, so the first wide row is the probe's face.
     top = int(np.argmax(widths > 0.6 * widths.max()))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from workbench.io.screen.footprint import SIDE, Footprint
 
@@ -61,11 +61,11 @@ class Grain:
 
 def find_grain(footprint: Footprint) -> Grain:
     # The finest detail only, each part at the same contrast: walls lie at any angle to the beam.
-    detail = footprint.frames - ndimage.gaussian_filter(footprint.frames, 1.5, axes=(1, 2))
+    detail = footprint.frames - scipy.ndimage.gaussian_filter(footprint.frames, 1.5, axes=(1, 2))
     down, across = np.gradient(detail, axis=(1, 2))
     slope = down + 1j * across
-    energy = ndimage.uniform_filter(np.abs(slope) ** 2, 5, axes=(1, 2))
-    is_textured = (energy > FAINTEST) & ndimage.binary_erosion(footprint.echoes, iterations=2)
+    energy = scipy.ndimage.uniform_filter(np.abs(slope) ** 2, 5, axes=(1, 2))
+    is_textured = (energy > FAINTEST) & scipy.ndimage.binary_erosion(footprint.echoes, iterations=2)
     doubled = np.where(is_textured, slope**2 / (energy + FAINTEST), 0)
     contrast = np.abs(detail) / (np.abs(footprint.frames - footprint.black) + 3)
     textured = _block_means(is_textured) > 0.6

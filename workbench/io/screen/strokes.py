@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 Box = tuple[slice, ...]
 """Rows and columns, of pixels or of tiles."""
@@ -27,7 +27,7 @@ class Tiling:
         self.size = TILE[0] * self._step, TILE[1] * self._step
         self._shape = inside.shape[0] // self.size[0], inside.shape[1] // self.size[1]
         self._tiled = np.s_[: self._shape[0] * self.size[0], : self._shape[1] * self.size[1]]
-        self.scanned = ndimage.minimum_filter(self.shares(inside) > 0.9, 3)
+        self.scanned = scipy.ndimage.minimum_filter(self.shares(inside) > 0.9, 3)
         """bool of the tiles: clear of the sector's edge, which is sharp like a stroke."""
 
     def strokes(self, picture: np.ndarray) -> "Strokes":
@@ -87,7 +87,7 @@ def likeness(pattern: np.ndarray, other: np.ndarray) -> float:
     from light to dark as a wall passes behind them.
     """
     energy, other_energy, product = (
-        ndimage.uniform_filter1d(_dot(first, second).sum(axis=0, dtype=float), 2)
+        scipy.ndimage.uniform_filter1d(_dot(first, second).sum(axis=0, dtype=float), 2)
         for first, second in ((pattern, pattern), (other, other), (pattern, other))
     )
     cosines = np.abs(product) / np.sqrt((energy + 1) * (other_energy + 1))
@@ -99,4 +99,4 @@ def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def _root_mean(sums: np.ndarray) -> np.ndarray:
-    return np.sqrt(ndimage.uniform_filter(sums, 2).clip(0) / TILE[1])
+    return np.sqrt(scipy.ndimage.uniform_filter(sums, 2).clip(0) / TILE[1])

@@ -7,7 +7,7 @@ What it finds must be legible or have plain strokes. A row of plainly upright st
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from workbench.io.screen.detector import Core, count_letters, find_cores
 from workbench.io.screen.strokes import Box, Strokes, Tiling, likeness
@@ -75,16 +75,18 @@ class TextSearch:
             return
         is_upright = self._strokes.upright_strength() > PLAIN * self._usual
         worth_a_look = _runs(suspect & (is_upright | np.logical_not(cleared)), SHORTEST_WORD)
-        places, _ = ndimage.label(ndimage.maximum_filter(worth_a_look, [2 * tiles + 1 for tiles in CONTEXT]))
-        for tiles in ndimage.find_objects(places):
+        places, _ = scipy.ndimage.label(
+            scipy.ndimage.maximum_filter(worth_a_look, [2 * tiles + 1 for tiles in CONTEXT])
+        )
+        for tiles in scipy.ndimage.find_objects(places):
             for look in LOOKS:
                 if self.suspect()[tiles].any() and self._detect(tiles, *look):
                     # The rest of the line may be too faint to have been suspected.
                     self._detect((tiles[0], np.s_[0:]), *look)
 
         # An ECG and the edges of colour flow are upright too, and coloured text does not escape the detector.
-        is_upright &= ~ndimage.maximum_filter(self._tiling.shares(coloured) > 0, 3)
-        lines, _ = ndimage.label(self.suspect())
+        is_upright &= ~scipy.ndimage.maximum_filter(self._tiling.shares(coloured) > 0, 3)
+        lines, _ = scipy.ndimage.label(self.suspect())
         for line in np.unique(lines[_runs(is_upright & (lines > 0), WORD) & (lines > 0)]):
             core = np.zeros(coloured.shape, bool)
             core[self._tiling.to_pixels(_bounds(lines == line))] = True
@@ -119,7 +121,7 @@ class TextSearch:
         reach = round(margin), round(1.5 * margin)
         box = _grown(_bounds(line), reach)
         tiles = self._tiling.to_tiles(box)
-        pixels = ndimage.maximum_filter(line[box], [2 * more + 1 for more in reach])
+        pixels = scipy.ndimage.maximum_filter(line[box], [2 * more + 1 for more in reach])
         self.found.append(Sighting(box, pixels, tiles, self._strokes.pattern[tiles].copy()))
         self._open[tiles] = False
 
@@ -131,7 +133,7 @@ class TextSearch:
             return line
         has_strokes = self._excess[rows].mean(axis=0) > FAINT
         has_strokes[columns] = True
-        stretches, _ = ndimage.label(ndimage.maximum_filter1d(has_strokes, WORD + 1))
+        stretches, _ = scipy.ndimage.label(scipy.ndimage.maximum_filter1d(has_strokes, WORD + 1))
         letters = np.flatnonzero(has_strokes & (stretches == stretches[columns.start]))
         line[box[0], self._tiling.to_pixels((rows, np.s_[letters[0] : letters[-1] + 1]))[1]] = True
         return line
@@ -139,8 +141,8 @@ class TextSearch:
 
 def _runs(tiles: np.ndarray, length: int) -> np.ndarray:
     """The true tiles that lie in a level run of at least this many, with the spaces between letters."""
-    closed = ndimage.minimum_filter1d(ndimage.maximum_filter1d(tiles, 3), 3)
-    return ndimage.binary_opening(closed, np.ones((1, length)))
+    closed = scipy.ndimage.minimum_filter1d(scipy.ndimage.maximum_filter1d(tiles, 3), 3)
+    return scipy.ndimage.binary_opening(closed, np.ones((1, length)))
 
 
 def _bounds(mask: np.ndarray) -> Box:

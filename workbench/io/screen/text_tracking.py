@@ -8,7 +8,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from workbench.io.screen.strokes import Tiling
 from workbench.io.screen.text import Sighting, TextSearch
@@ -64,7 +64,7 @@ class TextTracker:
         cleared = (self._cleared_at > index - REST) & (not self._passing)
         search.at_strokes(coloured, cleared)
         if (suspect := search.suspect() & ~cleared).any():
-            self._cleared_at[ndimage.maximum_filter(suspect, 5) & ~cleared] = index
+            self._cleared_at[scipy.ndimage.maximum_filter(suspect, 5) & ~cleared] = index
 
         for sighting in search.found:
             seen[sighting] = [earlier for earlier, pattern in self._recent if sighting.shows_in(pattern)]
@@ -87,4 +87,4 @@ class TextTracker:
     def _around(self, strength: np.ndarray) -> np.ndarray:
         scanned = self._tiling.scanned
         typical = np.median(strength[scanned]) if scanned.any() else NOISE
-        return ndimage.median_filter(np.where(scanned, strength, typical), NEIGHBOURHOOD)
+        return scipy.ndimage.median_filter(np.where(scanned, strength, typical), NEIGHBOURHOOD)

@@ -30,9 +30,9 @@ class Tint:
 
 def find_tint(pixels: np.ndarray) -> Tint:
     """`pixels`: uint8 (3, samples), the luma and chroma of mostly tissue."""
-    colours = []
+    colours, bands = [], pixels[0] // BAND
     for band in range(256 // BAND):
-        members = pixels[:, pixels[0] // BAND == band].astype(np.int16)
+        members = pixels.compress(bands == band, axis=1).astype(np.int16)
         if members.shape[1] > 0.005 * pixels.shape[1]:
             colour = np.median(members, axis=1)
             # Colour flow may outnumber the tissue at some brightness, but a tinted scan has no grey at all.
