@@ -16,6 +16,10 @@ from workbench.export.provenance import caption, provenance
 from workbench.export.summary import headline, summarise
 
 _TITLE_CHARACTERS = 130
+_TITLE_LINE = 0.023
+"""The share of the figure's height that a line of the title takes."""
+_SIDES = {"left": 0.075, "right": 0.925}
+"""The margins are fixed, because matplotlib's automatic layout doubles the time of every save."""
 
 
 def save_figure(figure: Figure, path: Path, description: str, dpi: int = 110) -> None:
@@ -67,7 +71,8 @@ def _draw_frame(run: Run, axes: Sequence[Axes], frame: int) -> None:
     show_picture(
         axes[2], pictures, np.sqrt(pictures.render(belief.saliency)), "Saliency", cmap="magma", vmax=1
     )
-    axes[2].figure.colorbar(axes[2].images[0], shrink=0.6, label="Root of the share of its peak")
+    scale = axes[2].inset_axes((1.04, 0.1, 0.03, 0.8))
+    axes[2].figure.colorbar(axes[2].images[0], scale, label="Square root, relative to the peak")
     if pictures.lines_cross_image:
         rays = list(pictures.rays(step.lines)[..., ::-1])
         axes[1].add_collection(
@@ -80,9 +85,12 @@ def show_still(axes: Axes, run: Run) -> None:
     show_picture(axes, pictures, pictures.full(0), "", pictures.marks(run.steps[0], reference=True))
 
 
-def _draw_clip(figure: Figure, run: Run, frame: int) -> None:
-    axes = figure.subplot_mosaic("abc;ttt;lll", height_ratios=[1.25, 1, 0.6])
-    _draw_frame(run, [axes[name] for name in "abc"], frame)
+def _draw_clip(figure: Figure, run: Run, frame: int, top: float) -> None:
+    """Below `top`, a share of the figure's height."""
+    pictures = figure.subplots(1, 3, gridspec_kw={**_SIDES, "top": top, "bottom": 0.6, "wspace": 0.03})
+    plots = {**_SIDES, "top": 0.54, "bottom": 0.06, "hspace": 0.18}
+    axes = figure.subplot_mosaic("t;l", height_ratios=[1, 0.6], gridspec_kw=plots)
+    _draw_frame(run, pictures, frame)
     x, label = time_axis(run)
     draw_run(run, axes["t"])
     frames, lines = np.nonzero(run.lines)
@@ -94,11 +102,12 @@ def _draw_clip(figure: Figure, run: Run, frame: int) -> None:
 
 def write_figure(run: Run, path: Path, frame: int | None = None, dpi: int = 110) -> None:
     """The pictures are of `frame`; by default the last reliable one."""
-    figure = Figure(figsize=(11, 8), layout="constrained")
+    figure = Figure(figsize=(11, 8))
+    title = f"{fill(headline(run, summarise(run)), _TITLE_CHARACTERS)}\n{caption(run)}"
+    figure.suptitle(title, y=0.99, fontsize=11, parse_math=False)
+    top = 0.95 - _TITLE_LINE * len(title.splitlines())
     if run.is_still:
-        show_still(figure.subplots(), run)
+        show_still(figure.add_axes((0.01, 0.01, 0.98, top)), run)
     else:
-        _draw_clip(figure, run, run.last_reliable_frame if frame is None else frame)
-    title = fill(headline(run, summarise(run)), _TITLE_CHARACTERS)
-    figure.suptitle(f"{title}\n{caption(run)}", fontsize=11, parse_math=False)
+        _draw_clip(figure, run, run.last_reliable_frame if frame is None else frame, top)
     save_figure(figure, path, provenance(run), dpi)

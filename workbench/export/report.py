@@ -23,7 +23,9 @@ _MOST_BEATS = 3
 _CLOSE_UP = 0.95
 """How far the pictures reach around the ventricle's middle, in spans of its four calipers."""
 _LIMITS = "Research software, not a medical device: check the calipers on the pictures."
-_UNKNOWN_PHASE = "A picture does not tell its phase, so these lengths may be neither diastolic nor systolic."
+_UNKNOWN_PHASE = (
+    "A picture's cardiac phase is unknown, so these lengths may be neither diastolic nor systolic."
+)
 
 
 def _draw_table(axes: Axes, heads: list[str], rows: list[list[str]]) -> None:
