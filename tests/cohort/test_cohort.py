@@ -8,6 +8,7 @@ from distributed import LocalCluster
 from tests.io.writers import fan_clip, write_metaimage, write_pictures
 from workbench import measure
 from workbench.cohort import study
+from workbench.echo.full_scan import FullScan
 
 DESIGN = ("--policies=tbig,random", "--budgets=8", "--frames=5")
 
@@ -47,6 +48,22 @@ def test_a_cohort_reports_a_bad_clip_and_resumes(linewise, folder, tmp_path, mon
     )
     assert linewise(*command, "--sweep=samples=4,2")[0] == 0
     assert (ran, [row["samples"] for row in table(out / "results.csv")]) == ([2, 2], ["4", "2", "4", "2"])
+
+
+def test_trials_share_a_reference_unless_it_would_differ(linewise, folder, tmp_path, monkeypatch):
+    reads = []
+    monkeypatch.setattr(
+        FullScan,
+        "__iter__",
+        lambda self, read=FullScan.__iter__: (reads.append(1) or each for each in read(self)),
+    )
+    design = ("--policies=tbig,random", "--budgets=4", "--frames=3", "--sweep=calibration_frames=0,1")
+    assert linewise("cohort", folder, "--out", tmp_path / "out", "--workers=1", *design)[0] == 0
+    assert len(reads) == 2 * 3
+    for row in table(tmp_path / "out" / "results.csv"):
+        settings = {"policy": row["policy"], "calibration_frames": int(row["calibration_frames"])}
+        alone = measure(folder / "=Jane.dcm", lines=4, frames=3, **settings)
+        assert float(row["mae_all"]) == pytest.approx(alone.trace().mae_all, abs=1e-4)
 
 
 def test_only_the_key_names_a_clip(linewise, folder, tmp_path):
@@ -100,7 +117,7 @@ def test_a_dask_cluster_and_local_processes_agree(linewise, folder, tmp_path):
             )[0]
             == 0
         )
-        assert cluster.scheduler.n_tasks == 2
+        assert cluster.scheduler.n_tasks == 3  # the reference, and two trials
     assert linewise("cohort", folder, "--out", tmp_path / "local", "--workers=2", *DESIGN)[0] == 0
     remote, local = (
         [float(row["mae"]) for row in table(tmp_path / name / "results.csv")] for name in ("dask", "local")

@@ -134,14 +134,14 @@ def test_a_cohort_whose_clips_all_fail_deletes_nothing(cohort, options):
 
 
 def test_sigterm_ends_the_trial_in_hand_and_keeps_those_before(cohort, monkeypatch):
-    def trial(recording, settings, method, run=study.run_trial):
+    def trial(recording, settings, *rest, run=study.run_trial):
         if settings.seed:
             while not list(Path("out/trials").glob("*.json")):
                 pass
             signal.pthread_kill(main_thread().ident, signal.SIGTERM)
             while True:
                 stop_if_wanted()
-        return run(recording, settings, method)
+        return run(recording, settings, *rest)
 
     with monkeypatch.context() as patch:
         patch.setattr(study, "run_trial", trial)

@@ -13,6 +13,7 @@ import torch
 
 from workbench.core.device import choose_device
 from workbench.core.errors import InputError
+from workbench.core.start_up import tune_memory
 from workbench.core.stopping import stop_wanted
 
 _CONNECT_S = 10
@@ -30,6 +31,7 @@ def _end_with_parent() -> None:
 
 
 def _start_process(stopping: c_bool) -> None:
+    tune_memory()
     torch.set_num_threads(1)
     # Ctrl-C reaches every process, and the parent alone acts on it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -56,6 +58,9 @@ def executor_for(scheduler: str | None, workers: int | None, device: str) -> Ite
     if workers > 1:
         context = get_context("spawn")
         pool = ProcessPoolExecutor(workers, context, _start_process, (stopping := context.RawValue(c_bool),))
+        # A pool starts a process only for a task, and they can load torch while the first clip is read.
+        for _ in range(workers):
+            pool.submit(int)
     else:
         pool = ThreadPoolExecutor(1, initializer=_heed, initargs=(stopping := c_bool(),))
     try:

@@ -86,7 +86,7 @@ def _distributions(comparison: Comparison, colours: dict[str, str], budgets: lis
     constant = np.median(comparison.by_patient(comparison.methods[0], CONSTANT_ERROR))
     plot.axhline(float(constant), color="0.4", linestyle="--", label=f"{CONSTANT} (median)")
     plot.set_xticks(range(len(budgets)), map(str, budgets))
-    plot.set(xlabel="Lines a frame", ylabel=f"Each patient's {_ERROR}", ylim=(0, None))
+    plot.set(xlabel="Lines per frame", ylabel=f"Each patient's {_ERROR}", ylim=(0, None))
     figure.legend(loc="outside upper center", ncols=3, frameon=False)
     return figure
 

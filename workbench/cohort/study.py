@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import nullcontext
 from copy import copy
-from itertools import groupby
+from itertools import chain, groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from workbench.cohort.key import Key
 from workbench.cohort.patients import patient_numbers
 from workbench.cohort.statistics import Comparison, TableRow
 from workbench.cohort.stored import CohortFolder, Study
-from workbench.cohort.trials import MethodChanged, Trial, run_trial
+from workbench.cohort.trials import MethodChanged, Trial, read_reference, reference_key, run_trial
 from workbench.core.digests import digest_of
 from workbench.core.errors import InputError
 from workbench.core.run_table import exported_settings
@@ -38,6 +38,28 @@ class Job(NamedTuple):
     arm: Arm
     method: str
     file: Path
+
+
+class _Batch:
+    """The trials that share one reading of a clip. A reference that several of them need is computed once."""
+
+    def __init__(self, recording: Recording | None, jobs: list[Job], executor: Executor) -> None:
+        self.recording, self.jobs = recording, jobs
+        self._references: dict[str | None, Future[bytes]] = {}
+        if recording is None:
+            return
+        _ = recording.continuity  # found here, so that it travels with the recording to every trial
+        keys = [reference_key(job.arm.settings) for job in jobs]
+        for key, job in dict(zip(keys, jobs, strict=True)).items():
+            if key and keys.count(key) > 1:
+                self._references[key] = executor.submit(
+                    read_reference, recording, job.arm.settings, job.method
+                )
+
+    def reference_for(self, job: Job) -> bytes | None:
+        """None where it failed, too: the trial then meets the same failure and reports it."""
+        future = self._references.get(reference_key(job.arm.settings))
+        return future.result() if future and not future.exception() else None
 
 
 class Report(NamedTuple):
@@ -94,6 +116,14 @@ class Cohort:
 
     def run(self, executor: Executor, slots: int) -> Iterator[None]:
         """Run the trials that the folder lacks, yielding once for each trial of the cohort."""
+        try:
+            yield from self._run(executor, slots)
+        except BrokenExecutor:
+            raise InputError(
+                "a worker died, perhaps because it ran out of memory; try fewer `workers`"
+            ) from None
+
+    def _run(self, executor: Executor, slots: int) -> Iterator[None]:
         running: dict[Future, Job] = {}
 
         def collect(keep: int) -> Iterator[None]:
@@ -102,20 +132,26 @@ class Cohort:
                     self._store(running.pop(future), future)
                     yield
 
+        due = [job for job in self.jobs if not job.file.exists()]
+        yield from [None] * (len(self.jobs) - len(due))
+        # The next clip is read, and its reference begun, before this clip's trials join the queue.
+        for batch, _ in pairwise(chain(self._batches(due, executor), [None])):
+            assert batch is not None
+            for job in batch.jobs:
+                if batch.recording is None:
+                    yield
+                    continue
+                trial = (batch.recording, job.arm.settings, job.method, batch.reference_for(job))
+                running[executor.submit(run_trial, *trial)] = job
+                yield from collect(_QUEUED_PER_SLOT * slots)
+        yield from collect(0)
+
+    def _batches(self, due: list[Job], executor: Executor) -> Iterator["_Batch"]:
         def reading(job: Job) -> tuple[int, int]:
             return job.clip, job.arm.settings.frames or 0
 
-        due = [job for job in self.jobs if not job.file.exists()]
-        yield from [None] * (len(self.jobs) - len(due))
         for (clip, frames), jobs in groupby(sorted(due, key=reading), reading):
-            recording = self._read(clip, frames or None)
-            for job in jobs:
-                if recording is None:
-                    yield
-                else:
-                    running[executor.submit(run_trial, recording, job.arm.settings, job.method)] = job
-                    yield from collect(_QUEUED_PER_SLOT * slots)
-        yield from collect(0)
+            yield _Batch(self._read(clip, frames or None), list(jobs), executor)
 
     def _read(self, clip: int, frames: int | None) -> Recording | None:
         entry = self.clips[clip]

@@ -9,19 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from workbench.cohort.stepping import scan_without_images
 from workbench.cohort.stored import FORMAT_VERSION, INDEX
 from workbench.core.errors import InputError
 from workbench.core.policies import check_lines
 from workbench.core.run import Run
 from workbench.core.run_table import exported_settings
 from workbench.core.settings import LoopSettings
-from workbench.core.source import scan
-from workbench.core.stopping import stop_if_wanted
 from workbench.export.saved_run import stored_index
 from workbench.export.summary import summarise
 from workbench.io.tables import read_table
 
-AXIS_TITLES = {"lines": "Lines a frame", "samples": "Posterior samples", "steps": "Diffusion steps"}
+AXIS_TITLES = {"lines": "Lines per frame", "samples": "Posterior samples", "steps": "Diffusion steps"}
 
 
 class Point(NamedTuple):
@@ -83,11 +82,7 @@ class InputSweep:
         like, sweep = self._like, self.sweep
         sweep.about["models"] = like.modality.model_hashes(like.settings)
         for settings in self.arms:
-            run: Run = Run(like.recording, settings)
-            # The images are not kept, so a sweep needs no disk.
-            for step, _ in scan(like.recording, settings):
-                run.steps.append(step)
-                stop_if_wanted()
+            run = scan_without_images(like.recording, settings)
             run.correct(like.corrections)
             error, sweep.unit = run.modality.score(run, summarise(run))
             policy, value = exported_settings(settings)["policy"], getattr(settings, sweep.setting)
