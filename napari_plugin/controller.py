@@ -46,6 +46,11 @@ class Controller:
         return self._worker is not None
 
     @property
+    def scanning_here(self) -> bool:
+        """On a thread, rather than in the second process."""
+        return bool(self._worker and not self._worker.is_remote)
+
+    @property
     def running(self) -> bool:
         """Scanning, and not paused."""
         return bool(self._worker and self._worker.running)

@@ -7,7 +7,7 @@ from typing import Any
 
 from qtpy.QtWidgets import QApplication, QDialog, QFileDialog, QInputDialog, QMenu
 
-from napari_plugin.case import Case, Opened, open_case, open_or_ask
+from napari_plugin.case import Case, Opened, open_or_ask
 from napari_plugin.controller import Controller
 from napari_plugin.dialogs.files import ask_for_file, ask_for_folder
 from napari_plugin.dialogs.reading import ReadingDialog
@@ -148,11 +148,3 @@ class FileActions:
         dialog = ReadingDialog(subject[1], self._panel)
         dialog.accepted.connect(lambda: self.open(subject[0], dialog.form.values))
         self.ask(dialog)
-
-    def reread(self, case: Case, options: InputOptions) -> None:
-        """With other options, and scan it with the panel's settings."""
-        settings = self._panel.settings.as_dict()
-        if options != case.options:
-            self.jobs.submit(
-                lambda: open_case(case.path, options), lambda new: self.begin(new, **settings), "Reading…"
-            )

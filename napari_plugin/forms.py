@@ -5,7 +5,16 @@ from dataclasses import Field, fields, replace
 from typing import Any, Generic, TypeVar, cast, get_args
 
 import numpy as np
-from magicgui.widgets import CheckBox, ComboBox, Container, Label, PushButton, SpinBox, create_widget
+from magicgui.widgets import (
+    CheckBox,
+    ComboBox,
+    Container,
+    Label,
+    ProgressBar,
+    PushButton,
+    SpinBox,
+    create_widget,
+)
 from magicgui.widgets.bases import ValueWidget, Widget
 from napari.utils.colormaps import ensure_colormap
 from qtpy.QtCore import Qt
@@ -18,6 +27,12 @@ from workbench.core.fields import as_text
 
 Values = TypeVar("Values")
 _LABEL_WIDTH = 125
+
+
+def show_progress(bar: ProgressBar, done: int, total: int) -> None:
+    """magicgui's own setter runs the event loop, which may close the window under the caller."""
+    bar.native.setMaximum(total)
+    bar.native.setValue(done)
 
 
 def row(*widgets: Widget) -> Container:

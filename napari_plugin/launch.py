@@ -1,13 +1,18 @@
 """Opens the workbench as an application."""
 
+import sys
 import time
 from pathlib import Path
+from typing import Any
 
-# On Windows, torch's libraries fail to load once Qt's have.
-import torch  # noqa: F401
+if sys.platform == "win32":
+    # There, torch's libraries fail to load once Qt's have.
+    import torch  # noqa: F401
 
 # isort: split
 import napari
+import numpy as np
+from napari.layers import Image, Vectors
 from napari.qt import QtViewer
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication, QDockWidget
@@ -26,12 +31,11 @@ def _name_the_window(viewer: napari.Viewer) -> None:
     viewer.title = f"{layer.metadata[CASE_KEY].path.name} - {_TITLE}" if layer else _TITLE
 
 
-def open_window() -> tuple[napari.Viewer, Workbench]:
+def open_window(show: bool = True) -> tuple[napari.Viewer, Workbench]:
     """A viewer with the workbench docked."""
-    viewer = napari.Viewer(title=_TITLE)
+    viewer = napari.Viewer(title=_TITLE, show=False)
     for event in (viewer.layers.events.inserted, viewer.layers.events.removed):
         event.connect(lambda _: _name_the_window(viewer))
-    viewer.window.resize(1366, 768)
     dock, workbench = viewer.window.add_plugin_dock_widget("napari-linewise", "Workbench")
     window = dock.parent()
     # The panel switches the overlays, and the picture needs the room. napari's Window menu brings these back.
@@ -41,10 +45,24 @@ def open_window() -> tuple[napari.Viewer, Workbench]:
     # The plots lie under the pictures alone, which leaves the panel its height.
     window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
     window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
-    window.resizeDocks([workbench.results.parent()], [235], Qt.Orientation.Vertical)
     window.findChild(QtViewer).installEventFilter(DropFilter(workbench))
-    QApplication.processEvents()
+    if show:
+        show_window(viewer, workbench)
+        QApplication.processEvents()
     return viewer, workbench
+
+
+def show_window(viewer: napari.Viewer, workbench: Workbench) -> None:
+    viewer.show()
+    viewer.window.resize(1366, 768)
+    dock: Any = workbench.results.parent()
+    dock.parent().resizeDocks([dock], [235], Qt.Orientation.Vertical)
+
+
+def load_what_layers_need() -> None:
+    """napari's first layers import pandas and define every unit, which can be done while a file is read."""
+    Image(np.zeros((2, 2)))
+    Vectors(ndim=2)
 
 
 def wait_until_idle(workbench: Workbench) -> None:

@@ -25,11 +25,9 @@ _GLOW = {"contrast_limits": (0, 0.8), "colormap": Colormap(list(SALIENCY_COLOURS
 _STYLES: dict[str, dict[str, Any]] = {
     layouts.ERROR: _HEAT,
     layouts.UNCERTAINTY: _HEAT,
-    layouts.SAMPLES: _GREY,
-    layouts.ACQUIRED: _GREY,
-    layouts.MEAN: _GREY,
     layouts.SALIENCY: _GLOW | {"blending": "translucent_no_depth"},
 }
+"""Of the pictures that are not grey."""
 _LIVE_PAGE = 150
 """A live scan's slider grows by this many frames at a time, since each change rebuilds every layer."""
 
@@ -47,9 +45,8 @@ class Overlays(Panes):
             layout: {layouts.SALIENCY} if layout is Layout.LARGE else set() for layout in Layout
         }
         self._frames, self._frame = max(case.recording.frame_count, 1), 0
-        for name, style in _STYLES.items():
-            if not (run.is_live and name == layouts.ERROR):
-                self._add_image(name, style)
+        # napari takes a tenth of a second to add a layer, so the others wait for a layout or for a lull.
+        self.own[layouts.SALIENCY] = viewer.add_layer(self._image(layouts.SALIENCY))
         self.strokes = Strokes(viewer, case)
         self.own |= self.strokes.layers
 
@@ -87,9 +84,15 @@ class Overlays(Panes):
     def _data(self, name: str) -> Frames:
         return Frames((self._frames, *self.case.pictures.shape), partial(self.images.draw, name))
 
-    def _add_image(self, name: str, style: dict[str, Any]) -> None:
-        options = style | placement(self.case, 3) | {"interpolation2d": "linear", "visible": False}
-        self.own[name] = self.viewer.add_image(self._data(name), name=name, rgb=False, **options)
+    def _image(self, name: str) -> Image:
+        options = _STYLES.get(name, _GREY) | placement(self.case, 3) | {"interpolation2d": "linear"}
+        return Image(self._data(name), name=name, rgb=False, visible=False, **options)
+
+    def add_remaining_layers(self) -> None:
+        """The pictures that no layout has shown yet, so that napari's list of layers has them all."""
+        for name in self.subjects.pictures():
+            if name not in (*self.own, layouts.FULL_SCAN):
+                self.add_under(name, self._image(name))
 
     def add_under(self, name: str, layer: Layer) -> None:
         """A picture that saliency and strokes are drawn over."""
@@ -108,9 +111,8 @@ class Overlays(Panes):
         self._note_hidden()
         self.layout = layout
         self.panes, pane_of = panes, {name: at for at, pane in enumerate(panes) for name in pane.layers}
-        for name in pane_of.keys() - self.own.keys() - {layouts.FULL_SCAN}:
-            options = _GREY | placement(self.case, 3) | {"interpolation2d": "linear"}
-            self.add_under(name, Image(self._data(name), name=name, rgb=False, **options))
+        for name in [name for name in pane_of if name not in (*self.own, layouts.FULL_SCAN)]:
+            self.add_under(name, self._image(name))
         images = {name: layer for name, layer in self.own.items() if isinstance(layer, Image)}
         images[layouts.FULL_SCAN] = self._scan
         for name, layer in images.items():

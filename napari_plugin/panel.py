@@ -34,12 +34,12 @@ class Panel(QWidget):
         self.open_folder = button("Folder…", "Open a study, a saved run, saved masks or a folder of frames.")
         self.save = button("Save…", "Save the run in a folder, to reopen later.")
         self.export = button("Export…", "A figure, a report, a movie, a table or arrays.")
-        self.run = button("Run", "Start scanning, or go on after a pause.")
+        self.run = button("Run", "Start scanning, or continue after a pause.")
         self.pause = button("Pause", "Wait after this frame.")
         self.step = button("Step", "Scan one frame.")
         self.stop = button("Stop", "End the run and keep its frames.")
         self.rerun = button(
-            "Rerun from here", "Keep the frames before this one, and scan on with these settings."
+            "Rerun from here", "Keep the frames before this one, and continue with these settings."
         )
         self.pin = button("Pin", "Keep this run on the Compare plot.")
         self.play = button("Play", "Play the scanned frames at their true rate (P).")
@@ -51,7 +51,7 @@ class Panel(QWidget):
         )
         self.sector = button("Sector…", "Correct the sector with handles.")
         self.calibrate = button("Scale…", "Give the scale or frame rate that a file lacks.")
-        self.read_as = button("Read as…", "Say how to read a file that does not describe itself.")
+        self.read_as = button("Read as…", "Say how to read a file that lacks the metadata.")
         self.scanner = button("Live scanner…", "Scan from a live source, given by its import path.")
         self.command = button("Copy command", "Copy the command line that repeats this run.")
         self.preset = ComboBox(choices=tuple(PRESETS), tooltip="Our defaults, or the paper's exact method.")

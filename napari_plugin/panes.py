@@ -61,7 +61,7 @@ class Panes:
 
     def arrange(self, titles: Sequence[str], pane_of: Mapping[Layer, int]) -> None:
         """A pane for each title. A single pane needs the room more than the title, and gets none."""
-        if TITLES not in self.own:
+        if TITLES not in self.own and len(titles) > 1:
             self._add_titles()
         self._titles, self._pane_of = titles, pane_of
         for layer in pane_of:
@@ -76,13 +76,15 @@ class Panes:
     def _add_titles(self) -> None:
         style = {"size": 9, "color": text_colour(self.viewer), "anchor": "center"}
         unseen = {"face_color": "transparent", "border_color": "transparent", "size": 1}
+        active = self.viewer.layers.selection.active
         self.own[TITLES] = self.viewer.add_points(
             [(0, 0)], name=TITLES, text={"string": [""], **style}, **unseen, **placement(self.case, 2)
         )
-        self.own[TITLES].editable = False
+        self.own[TITLES].editable, self.viewer.layers.selection.active = False, active
 
     def _write_titles(self) -> None:
-        self.own[TITLES].text.string = list(self._titles) if len(self._titles) > 1 else [""]
+        if TITLES in self.own:
+            self.own[TITLES].text.string = list(self._titles) if len(self._titles) > 1 else [""]
 
     def fit(self) -> None:
         """In as many columns as make the pictures largest."""
@@ -104,7 +106,8 @@ class Panes:
             place = self._origins[layer] + cells[pane] * pitch
             if not np.array_equal(place, layer.translate[-2:]):
                 layer.translate = (*layer.translate[:-2], *place)
-        self.own[TITLES].data = self.corners + (-title / zoom / 2, picture[1] / 2) / pixel_size
+        if TITLES in self.own:
+            self.own[TITLES].data = self.corners + (-title / zoom / 2, picture[1] / 2) / pixel_size
         self._write_titles()
         low, high = np.array([-title / zoom, 0]), cells.max(axis=0) * pitch + picture
         for layer in (
@@ -135,7 +138,8 @@ class Panes:
         return False
 
     def follow_theme(self) -> None:
-        self.own[TITLES].text.color = text_colour(self.viewer)
+        if TITLES in self.own:
+            self.own[TITLES].text.color = text_colour(self.viewer)
 
     def remove(self) -> None:
         remove_layers(self.viewer, self.layers)

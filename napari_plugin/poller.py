@@ -10,10 +10,10 @@ _DRAWING_SHARE, _LONGEST_GAP_S = 0.2, 0.4
 
 
 class Poller(QTimer):
-    """Drawing holds the interpreter's lock, so the window skips frames rather than slow the work."""
+    """Drawing holds the interpreter's lock, so the window skips frames rather than slow work on a thread."""
 
     def __init__(self, parent: QObject, catch_up: Callable[[bool], None], busy: Callable[[], bool]) -> None:
-        """`catch_up` is told whether it may draw."""
+        """`catch_up` is told whether it may draw. `busy` says whether a thread of this process is working."""
         super().__init__(parent)
         self._catch_up, self._busy = catch_up, busy
         self._drawn_at, self._worked_until = time.monotonic(), time.thread_time()

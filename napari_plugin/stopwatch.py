@@ -23,26 +23,50 @@ def _until_idle(workbench: "Workbench", action: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def _scan(workbench: "Workbench") -> dict[str, Any]:
+def open_workbench() -> "Workbench":
     from qtpy.QtWidgets import QApplication
 
-    controller = workbench.controller
+    from napari_plugin.workbench_widget import Workbench
+
+    (workbench,) = (widget for widget in QApplication.allWidgets() if isinstance(widget, Workbench))
+    return workbench
+
+
+def watch_scan(workbench: "Workbench") -> dict[str, Any]:
+    """To its end. A picture counts once it is painted, with a reading that no earlier picture had."""
+    from napari.qt import QtViewer
+    from qtpy.QtCore import QEventLoop
+    from qtpy.QtWidgets import QApplication
+
+    controller, painted_at = workbench.controller, dict[int, float]()
     controller.play_when_scanned, run = False, controller.run
     assert run is not None
-    first, stall = None, 0.0
+    scanned_by: list[int] = []
+
+    def painted(_event: object) -> None:
+        if workbench.panel.reading.value and controller.view.navigator.frame not in painted_at:
+            painted_at[controller.view.navigator.frame] = time.time()
+            scanned_by.append(len(run.steps))
+
+    window: Any = workbench.window()
+    draws = window.findChild(QtViewer).canvas.events.draw
+    draws.connect(painted, position="last")
+    stall = 0.0
     while controller.scanning:
-        started = time.time()
-        QApplication.processEvents()
-        stall = max(stall, time.time() - started)
-        if run.steps and not first:
-            first = time.time()
-        time.sleep(0.005)
+        started = time.thread_time()
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+        stall = max(stall, time.thread_time() - started)
+    draws.disconnect(painted)
     if controller.failure:
         raise controller.failure
+    first, last = (end(painted_at.values(), default=time.time()) for end in (min, max))
+    span = last - first if len(painted_at) > 1 else None
     return {
-        "first result at": first or time.time(),
+        "first result at": first,
         "frames": [step.seconds for step in run.steps],
         "longest stall": stall,
+        "pictures/s": span and (len(painted_at) - 1) / span,
+        "frames/s": span and (scanned_by[-1] - scanned_by[0]) / span,
     }
 
 
@@ -78,12 +102,10 @@ def _masks(workbench: "Workbench", side: int) -> dict[str, float]:
 def _work_the_window() -> None:
     """Stands in for napari's event loop."""
     import napari
-    from qtpy.QtWidgets import QApplication
 
     from napari_plugin.halves import half_of
-    from napari_plugin.workbench_widget import Workbench
 
-    (workbench,) = (widget for widget in QApplication.allWidgets() if isinstance(widget, Workbench))
+    workbench = open_workbench()
     case = workbench.controller.case
     assert case is not None
     if half_of(case.recording).has_masks:
@@ -91,9 +113,9 @@ def _work_the_window() -> None:
         workbench.panel.show_masks(False)
         workbench.catch_up()
         workbench.panel.run.native.click()
-        times = _scan(workbench) | times
+        times = watch_scan(workbench) | times
     else:
-        times = _scan(workbench)
+        times = watch_scan(workbench)
         if workbench.panel.settings.frames is None:
             times |= _exports(workbench)
     print(json.dumps(times))

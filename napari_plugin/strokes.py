@@ -53,7 +53,11 @@ class Strokes:
             strokes = np.concatenate(parts)
             if screen_pixel != self.screen_pixel:
                 layer.edge_width = _WIDTH_PIXELS * screen_pixel
-            layer.data = np.stack([strokes[:, 0], strokes[:, 1] - strokes[:, 0]], axis=1)
+            vectors = np.stack([strokes[:, 0], strokes[:, 1] - strokes[:, 0]], axis=1)
+            if not np.array_equal(vectors, layer.data):
+                # On this event napari measures every layer again, though strokes lie within the pictures.
+                with layer.events.data.blocker():
+                    layer.data = vectors
         measured, guessed = (sum(map(len, parts)) for parts in (marks, guesses))
         if (guessed or self._guessing) and measured + guessed:
             layer.edge_color = [_BRIGHT_COLOUR] * measured + [_GUESS_COLOUR] * guessed

@@ -70,7 +70,7 @@ class Workbench(QScrollArea):
                 napari_viewer.window.remove_dock_widget(results)
 
         self.destroyed.connect(lambda: end())
-        Poller(self, self.catch_up, lambda: self.busy)
+        Poller(self, self.catch_up, lambda: self._shares_the_lock)
 
     def _connect(self) -> None:
         panel, controller, files, results = self.panel, self.controller, self.files, self.results
@@ -133,9 +133,14 @@ class Workbench(QScrollArea):
 
     @property
     def busy(self) -> bool:
+        return self.controller.scanning or self._shares_the_lock
+
+    @property
+    def _shares_the_lock(self) -> bool:
+        """Whether work is under way in this process, which drawing would slow."""
         return (
             self.files.jobs.busy
-            or self.controller.scanning
+            or self.controller.scanning_here
             or self.masks.busy
             or bool(self.sweeping.worker or self.learning.worker)
         )
@@ -159,6 +164,8 @@ class Workbench(QScrollArea):
         """Without `draw`, work under way stays undrawn; work that has ended is always shown."""
         self.files.jobs.poll()
         self.controller.poll(draw)
+        if (overlays := self.controller.view.overlays) and not self.controller.scanning:
+            overlays.add_remaining_layers()
         self._file_pixels.poll()
         self.correcting.poll()
         self.learning.poll()

@@ -6,10 +6,13 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from napari_plugin.torch_setup import prepare_torch
+from napari_plugin.torch_setup import leave_a_core, prepare_torch
 from workbench import Run
+from workbench.api.remote_scan import can_scan_remotely, scan_remotely
+from workbench.api.second_process import second_process
 from workbench.core.settings import LoopSettings
 from workbench.core.source import Source
+from workbench.core.step import Step
 from workbench.core.stopping import Stopped, stop_wanted
 
 
@@ -67,9 +70,12 @@ class Worker:
     def _is_complete(self) -> bool:
         return False
 
+    def _prepare(self) -> None:
+        prepare_torch()
+
     def _drive(self) -> None:
         try:
-            prepare_torch()
+            self._prepare()
             stop_wanted.set(lambda: self.stopping)
             turns = self._work()
             while not self._is_complete() and self._may_continue() and next(turns, self) is not self:
@@ -83,19 +89,32 @@ class Worker:
 
 
 class ScanWorker(Worker):
-    """Finished frames appear in `run.steps`."""
+    """Finished frames appear in `run.steps`.
+
+    The second process computes them, unless they need a live scanner or the user's own code.
+    """
 
     def __init__(
         self, run: Run, steered_from: int = 0, scanner: Source | None = None, after: Worker | None = None
     ) -> None:
         """Frames before `steered_from` follow the run's own settings alone.
 
-        A live `scanner` is asked for nothing until the worker that had it before, `after`, has ended.
+        The scan waits for the worker `after` to end, since that may still hold the `scanner` or the process.
         """
         self.run, self._steered_from, self._scanner, self._after = run, steered_from, scanner, after
         self.settings = run.settings
         """May be replaced at any time; the next frame uses it."""
+        self.is_remote = scanner is None and can_scan_remotely(run.settings)
         super().__init__(self._frames)
+
+    def _prepare(self) -> None:
+        if self._after:
+            self._after.close()
+        self._after = None
+        if self.is_remote:
+            second_process().submit(leave_a_core)
+        else:
+            prepare_torch()
 
     def _is_complete(self) -> bool:
         return len(self.run.steps) == self.run.planned_frames
@@ -103,12 +122,7 @@ class ScanWorker(Worker):
     def _steering(self) -> LoopSettings | None:
         return self.settings if len(self.run.steps) >= self._steered_from else None
 
-    def _frames(self) -> Iterator[None]:
-        if self._scanner and self._after:
-            self._after.close()
-        self._after = None
-        for _ in self.run.scan(self._steering, self._scanner):
-            # Slow to import, so it neither delays the first frame nor stalls the window's search for beats.
-            import scipy.signal  # noqa: F401
-
-            yield
+    def _frames(self) -> Iterator[Step]:
+        if self.is_remote:
+            return scan_remotely(self.run, self._steering)
+        return self.run.scan(self._steering, self._scanner)

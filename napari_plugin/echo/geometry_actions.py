@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from qtpy.QtWidgets import QDialog
 
-from napari_plugin.case import Case
+from napari_plugin.case import Case, open_case
 from napari_plugin.controller import Controller
 from napari_plugin.echo.scale_dialog import ScaleDialog
 from napari_plugin.echo.sector_dialog import SectorDialog
@@ -16,7 +16,7 @@ from napari_plugin.halves import half_of
 from napari_plugin.panel import Panel
 from workbench import Recording
 from workbench.api.opening import format_sector
-from workbench.echo.rescale import rescaled
+from workbench.echo.rescale import in_sector, rescaled
 from workbench.io import read_screen
 
 
@@ -61,7 +61,21 @@ class GeometryActions:
     def ask_for_sector(self) -> None:
         self._over_screen(
             lambda screen, recording: SectorDialog(screen, recording.sector, self._panel),
-            lambda case, dialog: self._files.reread(
-                case, replace(case.options, sector=format_sector(dialog.sector))
-            ),
+            self._reread,
         )
+
+    def _reread(self, case: Case, dialog: SectorDialog) -> None:
+        """Read the clip in the new sector, and scan it with the panel's settings."""
+        options = replace(case.options, sector=format_sector(dialog.sector))
+        earlier, settings = self._controller.run, self._panel.settings.as_dict()
+
+        def scan(new: Case) -> None:
+            self._files.begin(new, **settings)
+            if earlier and (run := self._controller.run) and run.quantity == earlier.quantity:
+                run.corrections = in_sector(
+                    earlier.corrections, earlier.recording.sector, run.recording.sector
+                )
+                run.remarks, run.excluded_beats = earlier.remarks, set(earlier.excluded_beats)
+
+        if options != case.options and case is self._controller.case:
+            self._files.jobs.submit(lambda: open_case(case.path, options), scan, "Reading…")

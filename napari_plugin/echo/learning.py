@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from napari_plugin.controller import Controller
 from napari_plugin.dialogs.files import ask_for_file
+from napari_plugin.forms import show_progress
 from napari_plugin.messages import report
 from napari_plugin.panel import Panel
 from napari_plugin.results import Results
@@ -67,9 +68,7 @@ class LearningFromCorrections:
     def poll(self) -> None:
         controls, worker, tuning = self._controls, self.worker, self._tuning
         if worker and tuning:
-            # magicgui's own setter runs the event loop, which may close the window under the caller.
-            controls.progress.native.setMaximum(tuning.steps)
-            controls.progress.native.setValue(tuning.done)
+            show_progress(controls.progress, tuning.done, tuning.steps)
         if worker and worker.finished:
             self.worker = None
             self._finish(worker.error)

@@ -11,7 +11,7 @@ class CorrectionPanel:
         advice.value = "Drag any caliper on the full scan. The frames around it follow."
         self.diastole = button("ED here", "Move the nearby end-diastole to this frame, or add one (D).")
         self.systole = button("ES here", "Move the nearby end-systole to this frame, or add one (S).")
-        self.drop = button("Drop", "This frame is no end-diastole or end-systole (X).")
+        self.drop = button("Drop", "Remove this frame's end-diastole or end-systole mark (X).")
         self.undo = button("Undo", "Take back the last correction (Ctrl+Z).")
         self.redo = button("Redo", "Make it again (Ctrl+Shift+Z).")
         self.reset = button("Reset frame", "Go back to the model's calipers on this frame.")

@@ -10,6 +10,7 @@ import napari
 from qtpy.QtWidgets import QFileDialog
 
 from napari_plugin.case import Case
+from napari_plugin.forms import show_progress
 from napari_plugin.jobs import Jobs
 from napari_plugin.kspace.display import MaskDisplay
 from napari_plugin.kspace.files import MaskFiles
@@ -193,7 +194,7 @@ class MaskController:
                 self._steps_shown = done
                 display.panes.show_probabilities(training.probabilities)
                 self._results.losses.draw(learner.model.losses)
-            self._controls.show_progress(done, learner.total_steps)
+            show_progress(self._controls.progress, done, learner.total_steps)
             ending = "Finished." if training.complete else "Stopped."
             self._status.value = ending if finished else f"{learner.activity}…"
         self.learning.keep_finished()

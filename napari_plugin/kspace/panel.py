@@ -54,8 +54,3 @@ class MaskPanel:
         # A mask's title may be longer than the dock is wide.
         self.method.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.form.controls["noise"].step = 0.01  # type: ignore[attr-defined]
-
-    def show_progress(self, done: int, total: int) -> None:
-        # magicgui's own setter runs the event loop, which may close the window under the caller.
-        self.progress.native.setMaximum(total)
-        self.progress.native.setValue(done)

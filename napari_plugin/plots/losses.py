@@ -2,8 +2,8 @@
 
 import numpy as np
 import pyqtgraph as pg
+import scipy  # loads scipy.ndimage only when it is used
 from qtpy.QtWidgets import QHBoxLayout, QWidget
-from scipy.ndimage import median_filter
 
 from napari_plugin.plots.base import Plot
 from napari_plugin.plots.tables import TickTable
@@ -34,7 +34,7 @@ class LossTab(QWidget):
         for method, curve in self.curves.items():
             values = np.array(losses.get(method, []))
             every = len(values) // _MOST_POINTS + 1
-            smooth = median_filter(values, 25 * every) if len(values) else values
+            smooth = scipy.ndimage.median_filter(values, 25 * every) if len(values) else values
             curve.setData(np.arange(0, len(values), every), smooth[::every])
         # A far worse mask would flatten the others, and the legend takes the top.
         levels = [np.median(values) for values in list(losses.values()) if values]

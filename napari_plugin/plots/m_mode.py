@@ -12,7 +12,7 @@ from workbench.core.pictures import CALIPER_COLOUR
 class MModePlot(TimePlot):
     def __init__(self) -> None:
         super().__init__()
-        self.setToolTip("The full scan along the median calipers, with the estimated walls in blue.")
+        self.setToolTip("The full scan along the calipers' median line, with the estimated walls in blue.")
         self.strip = pg.ImageItem(axisOrder="row-major")
         self.addItem(self.strip)
         self.invertY(True)

@@ -46,6 +46,12 @@ def loaded(viewer, bench, clip_file, qtbot):
 
 
 @pytest.fixture
+def on_a_thread(monkeypatch):
+    """Keeps scans in this process, where a test can replace their parts."""
+    monkeypatch.setattr("napari_plugin.worker.can_scan_remotely", lambda _: False)
+
+
+@pytest.fixture
 def settle(qtbot):
     def wait(bench):
         bench.catch_up()

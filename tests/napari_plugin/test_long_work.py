@@ -4,6 +4,7 @@ import threading
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from napari.utils.notifications import notification_manager
 
 from napari_plugin.case import Case
@@ -13,6 +14,7 @@ from workbench.core import run as runs
 from workbench.core.step import Belief
 
 
+@pytest.mark.usefixtures("on_a_thread")
 def test_a_fast_loop_loses_no_step_and_only_the_newest_is_drawn(
     viewer, bench, finished_run, tmp_path, monkeypatch
 ):

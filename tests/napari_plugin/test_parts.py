@@ -135,6 +135,7 @@ def test_work_leaves_the_window_a_core(qtbot, monkeypatch):
     assert (seen, worker.error) == ([3], None)
 
 
+@pytest.mark.usefixtures("on_a_thread")
 def test_a_scan_takes_gradients_whatever_the_windows_thread_does_and_yields_with_them_on(clip, qtbot):
     run = Run(clip.recording, Settings(frames=2))
     with torch.no_grad():

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from qtpy.QtCore import QPoint, Qt
+from qtpy.QtCore import QPoint, QPointF, Qt
 
 from napari_plugin.case import Case
 from napari_plugin.layouts import SCREEN, Layout
@@ -12,6 +12,7 @@ from sample_data.echo import simulate
 from tests.napari_plugin.mouse import caliper_on_canvas, drag, press
 from workbench import load_run, read
 from workbench.core.digests import file_hash
+from workbench.echo.correcting import with_calipers
 from workbench.training import fine_tuning
 
 CONTROL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
@@ -113,6 +114,29 @@ def test_a_clinician_corrects_saves_reopens_and_reports(viewer, reading, tmp_pat
     assert (tmp_path / "report.pdf").read_bytes().startswith(b"%PDF")
     answer(reading, reading.panel.export, tmp_path / "labels", "Corrections")
     assert (tmp_path / "labels.csv").read_text() == (tmp_path / "run" / "corrections.csv").read_text()
+
+
+def test_corrections_stay_on_their_pixels_in_a_new_sector_that_holds_them(loaded, settle):
+    controller = loaded.controller
+    controller.start()
+    settle(loaded)
+    old = controller.run
+    placed = old.steps[11].reference_points + np.array([3, 2])
+    old.correct(with_calipers(old, 11, placed))
+    old.correct(with_calipers(old, 2, np.array([[100, 128], [120, 128], [200, 128], [255, 128]])))
+    loaded.panel.sector.native.click()
+    settle(loaded)
+    far = loaded.files.dialog.handles["far"]
+    far.setPos(far.pos() - QPointF(0, 20))
+    loaded.files.dialog.accept()
+    settle(loaded)
+    new = controller.run
+    points = new.steps[11].reference_points
+    assert (list(new.corrections.calipers), np.abs(points - placed).max() > 3) == ([11], True)
+    np.testing.assert_allclose(
+        new.recording.sector.to_pixels(*points.T), old.recording.sector.to_pixels(*placed.T), atol=0.01
+    )
+    np.testing.assert_allclose(new.steps[11].reference, old.steps[11].reference, rtol=1e-3)
 
 
 def test_corrections_stay_through_a_new_scan_and_scale_and_never_reach_another_clip(

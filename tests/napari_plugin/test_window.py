@@ -103,6 +103,7 @@ def test_step_pause_tune_and_stop(loaded, qtbot, settle, step_to):
     assert "Stopped after 4 of 12" in loaded.panel.status.value
 
 
+@pytest.mark.usefixtures("on_a_thread")
 def test_the_window_keeps_ticking_while_a_frame_is_computed(loaded, qtbot, monkeypatch, settle):
     ticked, seen = threading.Event(), []
 
@@ -117,6 +118,7 @@ def test_the_window_keeps_ticking_while_a_frame_is_computed(loaded, qtbot, monke
     assert seen == [True]
 
 
+@pytest.mark.usefixtures("on_a_thread")
 def test_a_failure_keeps_the_finished_frames_and_the_next_run_works(
     loaded, monkeypatch, settle, step_to, qtbot
 ):
@@ -267,6 +269,7 @@ def test_a_reopened_run_does_not_bring_its_code_along(bench, clip, tmp_path, set
     assert (bench.panel.reading.value[:4], bench.panel.settings.task) == ("mean", "lvid")
 
 
+@pytest.mark.usefixtures("on_a_thread")
 def test_stop_ends_a_guided_frame_part_of_the_way(loaded, qtbot, settle, monkeypatch):
     steps = []
     monkeypatch.setattr(
@@ -311,12 +314,48 @@ def test_view_saves_a_screenshot_of_a_saved_run(finished_run, tmp_path):
     imports = "import sys; sys.addaudithook(lambda event, about: event == 'import' and print(about[0])); "
     result = python(imports + MAIN, "view", tmp_path / "run", "--screenshot", tmp_path / "window.png")
     assert result.returncode == 0, result.stderr
-    # On Windows, torch fails to load after Qt; and pyqtgraph takes whichever Qt binding is loaded.
+    # pyqtgraph takes whichever Qt binding is loaded.
     order = result.stdout.split()
-    assert order.index("torch") < order.index("qtpy") < order.index("pyqtgraph")
+    assert order.index("qtpy") < order.index("pyqtgraph")
     pixels = np.asarray(Image.open(tmp_path / "window.png").convert("RGB"), int)
     orange = np.abs(pixels - (230, 159, 0)).max(axis=-1) < 40
     assert orange[: len(pixels) // 2].sum() > 100
+
+
+def test_on_windows_torch_is_loaded_before_qt():
+    script = """
+import os, sys, napari_plugin.cli
+def first(event, about):
+    if event == "import" and about[0].partition(".")[0] in ("torch", "qtpy", "napari"):
+        print(about[0], flush=True), os._exit(0)
+sys.addaudithook(first)
+sys.platform = "win32"
+import napari_plugin.launch"""
+    assert python(script).stdout == "torch\n"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows must load torch first")
+def test_the_window_scans_without_loading_torch_and_may_be_closed_meanwhile(clip_file):
+    script = """
+import sys, napari_plugin.cli as cli
+def close_when_scanning():
+    import napari
+    from qtpy.QtCore import QTimer
+    viewer = napari.current_viewer()
+    workbench = viewer.window.add_plugin_dock_widget("napari-linewise", "Workbench")[1]
+    workbench.controller.pause(), workbench.controller.step()
+    def close():
+        if workbench.controller.run.steps:
+            print(workbench.controller.scanning, "torch" in sys.modules)
+            timer.stop(), viewer.close()
+    timer = QTimer(workbench)
+    timer.timeout.connect(close)
+    timer.start(20)
+    napari.run()
+cli.event_loop = close_when_scanning
+"""
+    result = python(script + MAIN, "view", clip_file)
+    assert (result.returncode, result.stdout, "Traceback" in result.stderr) == (0, "True False\n", False)
 
 
 def test_a_warning_does_not_freeze_a_run_and_closing_the_window_during_it_ends_the_process():
@@ -346,6 +385,8 @@ def close_when_scanning():
     timer.start(20)
     QTimer.singleShot(0, opened.set)
     napari.run()
+import napari_plugin.worker
+napari_plugin.worker.can_scan_remotely = lambda _: False
 runs.scan, cli.event_loop = warns, close_when_scanning
 """
     result = python(script + MAIN)

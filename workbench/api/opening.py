@@ -14,12 +14,14 @@ from workbench.io import Hints, open_input
 
 @dataclass(frozen=True)
 class InputOptions(Hints):
-    cm_per_pixel: float | None = setting(None, "The height of a pixel in cm, in place of the file's scale.")
-    fps: float | None = setting(None, "The acquisition's frames a second, in place of the file's.")
+    cm_per_pixel: float | None = setting(
+        None, "The height of a pixel in cm. This overrides the file's scale."
+    )
+    fps: float | None = setting(None, "The acquisition's frames per second. This overrides the file's rate.")
     sector: str | None = setting(
         None,
-        "In place of the found sector, as `info` gives it: apex row, apex column, left and right angle in "
-        "radians, near and far radius, and the pixels' aspect, with commas.",
+        "Overrides the detected sector. Give seven numbers with commas, as `info` shows them: the apex's row "
+        "and column, the left and right angle in radians, the near and far radius, and the pixel aspect.",
     )
 
 

@@ -5,11 +5,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
-from rich.console import Console
-from rich.progress import track
-
 from workbench.api.live import ScannerSource
 from workbench.api.opening import InputOptions, names_scanner, open_recording
+from workbench.api.remote_scan import scan_remotely
 from workbench.api.settings import Settings
 from workbench.core.errors import InputError
 from workbench.core.run import Run
@@ -25,14 +23,18 @@ def watched(
     items: Iterable[Item], title: str, total: int | None = None, shown: bool = True
 ) -> Iterable[Item]:
     """With a progress bar, where someone is watching."""
+    from rich.console import Console
+    from rich.progress import track
+
     console = Console(stderr=True)
     hidden = not (shown and (console.is_terminal or console.is_jupyter))
     return track(items, title, total, console=console, transient=True, disable=hidden)
 
 
-def complete(run: Run, progress: bool = True, source: Source | None = None) -> Run:
-    """Scan to the end."""
-    for _ in watched(run.scan(source=source), "Scanning", run.planned_frames, progress):
+def complete(run: Run, progress: bool = True, source: Source | None = None, remotely: bool = False) -> Run:
+    """Scan to the end, from `source` or else the recording. A recording can be scanned `remotely`."""
+    steps = scan_remotely(run) if remotely else run.scan(source=source)
+    for _ in watched(steps, "Scanning", run.planned_frames, progress):
         pass
     return run
 

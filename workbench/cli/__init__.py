@@ -9,6 +9,7 @@ from workbench.cli import clips, cohort, evaluate, mask, train
 from workbench.cli.options import INTERRUPTED
 from workbench.core.errors import InputError
 from workbench.core.signals import termination_as_interrupt
+from workbench.core.start_up import tune_memory
 
 app = typer.Typer(
     help="Which scan lines are worth acquiring? Research software, not a medical device.",
@@ -33,6 +34,7 @@ def _with_flags(message: str) -> str:
 
 
 def main() -> None:
+    tune_memory()
     with termination_as_interrupt() as terminations:
         try:
             app(prog_name="linewise")

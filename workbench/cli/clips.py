@@ -1,17 +1,25 @@
 """`linewise info` and `run`, and the commands on saved runs."""
 
 import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
+from threading import Thread
 from typing import Annotated
 
 import typer
 
 import workbench
 from sample_data.samples import open_with_scanner
-from workbench import Run, Settings, describe, load_run, save_run, summarise
+from workbench import InputError, Run, Settings, describe, load_run, save_run, summarise
 from workbench.api.corrections import corrections_from, labels_for
 from workbench.api.opening import InputOptions
+from workbench.api.remote_scan import can_scan_remotely, prepare_remote_scan
 from workbench.api.scanning import complete
+from workbench.api.second_process import second_process
 from workbench.cli.options import (
     INTERRUPTED,
     AsJson,
@@ -21,6 +29,7 @@ from workbench.cli.options import (
     with_settings,
 )
 from workbench.core.signals import deferred_interrupt
+from workbench.core.source import Source
 from workbench.export.exports import EXPORTS
 from workbench.export.files import no_working_space
 from workbench.export.provenance import command_line
@@ -28,6 +37,8 @@ from workbench.export.run_comparison import comparison_row, export_comparison
 from workbench.export.saved_run import CORRECTIONS, check_run_destination, is_saved_run
 from workbench.export.summary import headline
 
+_MOST_FRAMES_COPIED = 1000
+"""To the second process. For a longer clip, the second of time saved is not worth twice the memory."""
 SavedRun = Annotated[Path, typer.Argument(metavar="RUN", help="A saved run.", readable=False)]
 
 
@@ -41,6 +52,45 @@ def info(path: Input, input_options: InputOptions, as_json: AsJson = False) -> N
     notes = about.pop("notes")
     for key, value in [*about.items(), *(("note", note) for note in notes)]:
         typer.echo(f"{key}: {'unknown' if value is None else value}")
+
+
+@contextmanager
+def _loading_torch_beside(path: Path, settings: Settings) -> Iterator[bool]:
+    """Has the second process load torch while this one reads the file. Says whether that was worthwhile."""
+    is_worthwhile = "torch" not in sys.modules and path.exists() and can_scan_remotely(settings)
+    if is_worthwhile:
+        prepare_remote_scan(settings)
+    try:
+        yield is_worthwhile
+    finally:
+        second_process().end()
+
+
+def _prepare_figure(result: Run) -> None:
+    """Load what draws the saved run's figure, and fill the cache of the scan conversion."""
+    import_module("workbench.export.figure")
+    # The scan itself reports what is wrong with the settings.
+    with suppress(InputError):
+        result.modality.pictures(result.recording, result.settings).full(0)
+
+
+def _scanned(result: Run, scanner: Source | None, remotely: bool) -> Exception | None:
+    """Scan to the end, and return what cut the scan short, so that the finished frames are saved first."""
+    try:
+        if not remotely:
+            second_process().end()
+        elif find_spec("matplotlib"):
+            # This process would otherwise sit idle until the scan ends.
+            Thread(target=_prepare_figure, args=[result]).start()
+        complete(result, source=scanner, remotely=remotely)
+    except KeyboardInterrupt:
+        return typer.Exit(INTERRUPTED)
+    except OSError as error:
+        return error if scanner else no_working_space(error)
+    except Exception as error:
+        # Frames from a scanner cannot be had again, and a user's code may fail at any frame.
+        return error
+    return None
 
 
 @with_settings
@@ -59,20 +109,13 @@ def run(
 ) -> None:
     """Scan a clip, k-space or a live scanner, and save the trace, the lines, a summary and a figure."""
     check_run_destination(out, overwrite)
-    # A label is checked against the whole clip, even where only its start is scanned.
-    recording, scanner = open_with_scanner(path, input_options, None if corrections else settings.frames)
-    labels = labels_for(corrections, recording, None if is_saved_run(path) else path) if corrections else []
-    result: Run = Run(recording, settings)
-    failure: Exception | None = None
-    try:
-        complete(result, source=scanner)
-    except KeyboardInterrupt:
-        failure = typer.Exit(INTERRUPTED)
-    except OSError as error:
-        failure = error if scanner else no_working_space(error)
-    except Exception as error:
-        # Frames from a scanner cannot be had again, and a user's code may fail at any frame.
-        failure = error
+    with _loading_torch_beside(path, settings) as is_loading:
+        # A label is checked against the whole clip, even where only its start is scanned.
+        recording, scanner = open_with_scanner(path, input_options, None if corrections else settings.frames)
+        named = None if is_saved_run(path) else path
+        labels = labels_for(corrections, recording, named) if corrections else []
+        result: Run = Run(recording, settings)
+        failure = _scanned(result, scanner, is_loading and recording.frame_count <= _MOST_FRAMES_COPIED)
     if result.steps:
         with deferred_interrupt():
             try:
@@ -90,15 +133,21 @@ def export(
     folder: SavedRun,
     path: Annotated[Path, typer.Argument(metavar="FILE", help="PNG, SVG, PDF, MP4, GIF, CSV or NPZ.")],
     what: Annotated[
-        str | None, typer.Option(metavar="|".join(EXPORTS), help="By default the first that fits the suffix.")
+        str | None,
+        typer.Option(
+            metavar="|".join(EXPORTS),
+            help="The kind of export. By default it follows from the file's suffix.",
+        ),
     ] = None,
     frame: Annotated[int | None, typer.Option(help="The frame that a figure shows.")] = None,
     exclude_beat: Annotated[
         list[int] | None,
         typer.Option(help="Leave this beat, counted from 1, out of the averages. Repeatable."),
     ] = None,
-    label: Annotated[str | None, typer.Option(help="The report's label, in place of the run's own.")] = None,
-    comment: Annotated[str | None, typer.Option(help="The report's comment, likewise.")] = None,
+    label: Annotated[str | None, typer.Option(help="The report's label, instead of the saved one.")] = None,
+    comment: Annotated[
+        str | None, typer.Option(help="The report's comment, instead of the saved one.")
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Turn a saved run into a figure, a report, a movie, a table or arrays."""

@@ -32,10 +32,13 @@ def cohort(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the tables and figures go.")],
     settings: Settings,
     policies: Annotated[
-        str | None, _values("policy", "With commas; the first is paired with the others.")
+        str | None,
+        _values("policy", "The policies, separated by commas. The first is compared with the others."),
     ] = None,
-    budgets: Annotated[str | None, _values("lines", "Lines a frame, with commas.")] = None,
-    seeds: Annotated[str | None, _values("seed", "With commas.")] = None,
+    budgets: Annotated[
+        str | None, _values("lines", "The numbers of lines per frame, separated by commas.")
+    ] = None,
+    seeds: Annotated[str | None, _values("seed", "The random seeds, separated by commas.")] = None,
     sweep: Annotated[
         list[str] | None,
         typer.Option(metavar="SETTING=A,B", help="Vary any other setting, as samples=1,4,16. Repeatable."),
@@ -59,11 +62,11 @@ def cohort(
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
     workers: Annotated[
-        int | None, typer.Option(min=1, help="Local processes; by default one a core.")
+        int | None, typer.Option(min=1, help="The number of local processes. The default is one per core.")
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Scan clips x policies x budgets x seeds. Run the same command again to resume it."""
+    """Scan every clip with every policy, budget and seed. Run the same command again to resume."""
     # The flags themselves, since `settings` cannot tell one that was given its default from one left out.
     names = ("preset", *(each.name for each in fields(Settings)))
     given = {name: context.params[name] for name in names if context.params[name] is not None}
@@ -87,7 +90,7 @@ def cohort(
             for _ in watched(study.run(executor, slots), "Trials", len(study.jobs)):
                 pass
     except KeyboardInterrupt:
-        typer.echo("Stopped; the same command goes on from the finished trials.")
+        typer.echo("Stopped; run the same command again to continue from the finished trials.")
         raise typer.Exit(INTERRUPTED) from None
 
     failures = sorted(study.failures.items())

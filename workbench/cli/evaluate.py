@@ -227,12 +227,13 @@ def bench(
     only: Annotated[
         str | None,
         typer.Option(
-            help="With commas: reading, loop, variants, exports, kspace, paper-network, command, window."
+            help="The groups to time, separated by commas: reading, loop, variants, exports, kspace, "
+            "paper-network, command and window."
         ),
     ] = None,
     large: Annotated[bool, typer.Option(help="Also at ten times the usual size.")] = True,
 ) -> None:
-    """Time every feature on this machine, each beside its floor, and show the peak memory."""
+    """Time every feature on this machine, beside the least time that its arithmetic allows."""
     from workbench.evaluation.bench import GROUPS, timings
 
     print_table(

@@ -7,8 +7,6 @@ from typing import Annotated, Any
 
 import numpy as np
 import typer
-from rich.console import Console
-from rich.progress import Progress
 
 from sample_data.samples import CINE, cine_sample
 from workbench import KSpace
@@ -103,6 +101,9 @@ def learn(
 ) -> None:
     """Learn a mask for the scans' own lines, frames and coils. Run the same command again to resume it."""
     scans = _scans(paths, input_options)
+    from rich.console import Console
+    from rich.progress import Progress
+
     from workbench.mri.experiment import Experiment
     from workbench.training.mask_progress import learn_in, save_progress
     from workbench.training.masks import MaskLearner

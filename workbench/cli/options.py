@@ -17,12 +17,17 @@ Input = Annotated[
     Path,
     typer.Argument(
         metavar="INPUT",
-        help="A clip, a scan, a saved run, a scanner's module:name, or sample:echo, :cine or :scanner.",
+        help="An echo clip, an MRI scan, a saved run, a live scanner as module:name, or one of sample:echo, "
+        "sample:cine and sample:scanner.",
         readable=False,
     ),
 ]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what an earlier call wrote there.")]
-Split = Annotated[str | None, typer.Option(help="Of an EchoNet-LVH folder: train, val or test.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace the output of an earlier run of this command.")
+]
+Split = Annotated[
+    str | None, typer.Option(help="Which part of an EchoNet-LVH folder to use: train, val or test.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -68,7 +73,16 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
             for each in described
         ]
         if kind is Settings:
-            flags[name].append(_flag("preset", str, None, panel, "Start from the paper's settings.", PRESETS))
+            flags[name].append(
+                _flag(
+                    "preset",
+                    str,
+                    None,
+                    panel,
+                    "Start from our default settings or from the paper's.",
+                    PRESETS,
+                )
+            )
 
     @wraps(command)
     def wrapper(**arguments: Any) -> None:

@@ -1,6 +1,6 @@
 """A scan's settings, steps, corrections and provenance: the only input to figures and exports."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Generic, TypeVar
@@ -52,7 +52,11 @@ class Run(Generic[ScanType, SettingsType, StepType]):
     def scan(self, steering: Steering | None = None, source: Source | None = None) -> Iterator[StepType]:
         """Fill the run from its first frame. Stopping early leaves a valid run."""
         models = self.modality.model_hashes(self.settings)
-        for frame, (step, belief) in enumerate(scan(self.recording, self.settings, steering, source)):
+        yield from self.fill(scan(self.recording, self.settings, steering, source), models)
+
+    def fill(self, frames: Iterable[tuple[Step, Belief]], models: dict[str, str]) -> Iterator[StepType]:
+        """Put these `frames`, which these `models` made, in place of the run's own."""
+        for frame, (step, belief) in enumerate(frames):
             if frame == 0:
                 self.steps, self.uncorrected, self.models = [], {}, models
             yield self.keep(step, belief)

@@ -28,13 +28,14 @@ def _parse_changes(given: Any, name: str) -> Changes:
 
 @dataclass(frozen=True, kw_only=True)
 class Acquisition:
-    """Which lines, and how many."""
+    """Line selection."""
 
-    lines: int = setting(5, "The budget: how many lines a frame may use.", min=1, max=MOST_LINES, live=True)
+    lines: int = setting(5, "The budget of lines to acquire per frame.", min=1, max=MOST_LINES, live=True)
     policy: str | Callable[..., Any] = setting(
         "tbig",
-        "How lines are chosen: tbig for the measurement, gig for the image; central, equispaced, random or "
-        "fixed blindly; or by your own module:function.",
+        "How lines are chosen. tbig reduces the uncertainty of the measurement, and gig that of the whole "
+        "image. central, equispaced, variable_density, random and fixed ignore the data. You can also give "
+        "your own function as module:name.",
         text=code_form(POLICIES),
         live=True,
     )
@@ -50,7 +51,7 @@ class Acquisition:
     )
     target_uncertainty: float | None = setting(
         None,
-        "Use only as much of the budget as keeps the band within this % of the estimate.",
+        "Acquire only as many lines as it takes to keep the band within this percentage of the estimate.",
         min=0.1,
         max=100.0,
         live=True,
@@ -62,19 +63,19 @@ class Acquisition:
 
 @dataclass(frozen=True, kw_only=True)
 class Uncertainty:
-    """How the posterior is sampled and reported."""
+    """Uncertainty."""
 
-    samples: int = setting(4, "Posterior samples a frame.", min=1, max=64, live=True)
+    samples: int = setting(4, "The number of posterior samples per frame.", min=1, max=64, live=True)
     band: str = setting(
         "calibrated",
-        "A 90% band, or one standard deviation of the samples as in the paper.",
+        "The uncertainty band: calibrated to 90%, or one standard deviation of the samples as in the paper.",
         choices=("calibrated", "samples"),
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Execution:
-    """How long, where and with which seed a run goes."""
+    """Length, seed and device."""
 
     frames: int | None = setting(None, "Scan at most this many frames.", min=1, max=10**7)
     changes: Changes = setting(
@@ -83,7 +84,7 @@ class Execution:
         text=TextForm(_parse_changes, lambda changes: json.dumps(changes) if changes else None),
     )
     seed: int = setting(0, "The same seed gives the same run.", min=0, max=2**31 - 1)
-    device: str = setting("auto", "auto, cpu, cuda, cuda:N or mps.")
+    device: str = setting("auto", "Where the networks run: auto, cpu, cuda, cuda:N or mps.")
 
 
 @dataclass(frozen=True, kw_only=True)
