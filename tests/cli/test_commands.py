@@ -108,6 +108,9 @@ def test_the_loop_runs_on_a_server_without_readers_plots_or_qt():
         "charset_normalizer",
         "distributed",
         "nibabel",
+        "cv2",
+        "pandas",
+        "pydantic",
     ]
     script = f"""
 import sys
@@ -130,3 +133,4 @@ main()"""
     )
     assert result.returncode == 0, result.stderr
     assert "| loop, a frame | API | 2 frames |" in result.stdout
+    assert "| live, tell to ask, 99th percentile | API | 10 frames |" in result.stdout

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 import numpy as np
 import torch
 
-from workbench import Run, export_run, load_run, read, save_run
+from workbench import LiveScan, Recording, Run, Settings, export_run, load_run, read, save_run
 from workbench.api.scanning import complete
 from workbench.core.model_store import read_model
 from workbench.core.source import scan
@@ -18,6 +18,9 @@ from workbench.evaluation.bench.timing import Bench
 from workbench.evaluation.scoring import Row
 from workbench.io.survey import SURVEY_FRAMES
 from workbench.published.denoiser import ZeaUNet
+
+_LIVE_PASSES = 5
+"""Through the clip, since a 99th percentile needs some hundreds of frames."""
 
 
 def reading(bench: Bench) -> Iterator[Row]:
@@ -55,6 +58,27 @@ def loop(bench: Bench) -> Iterator[Row]:
     seconds = _timed_scan(run)
     yield bench.row("loading and warm-up", f"{WARM_UP_FRAMES} frames", seconds[:WARM_UP_FRAMES].sum())
     yield bench.frame_row(LOOP, len(seconds), steady(seconds), _frame_floor(bench, run))
+    count = _LIVE_PASSES * run.recording.frame_count
+    latencies = tell_to_ask(run.recording, run.settings, count)
+    for name, percentile in (("median", 50), ("99th percentile", 99)):
+        yield bench.row(f"live, tell to ask, {name}", f"{count} frames", np.percentile(latencies, percentile))
+
+
+def tell_to_ask(recording: Recording, settings: Settings, count: int) -> np.ndarray:
+    """(count,) seconds from a `LiveScan`'s `tell` to the end of its next `ask`, after the warm-up.
+
+    The scanner plays the recording forwards and backwards in turn.
+    """
+    sector, frames, seconds = recording.sector, recording.frames, []
+    depth = tuple(recording.unit_per_pixel * radius for radius in sector.radii)
+    live = LiveScan(frames.shape[1:], angles=sector.angles, depth_cm=depth, **settings.given())
+    lines = live.ask()
+    for frame in np.resize(np.r_[: len(frames), len(frames) - 2 : 0 : -1], WARM_UP_FRAMES + count):
+        values, started = frames[frame][:, lines], time.perf_counter()
+        live.tell(values)
+        lines = live.ask()
+        seconds.append(time.perf_counter() - started)
+    return np.array(seconds[WARM_UP_FRAMES:])
 
 
 def variants(bench: Bench) -> Iterator[Row]:

@@ -23,11 +23,9 @@ def variants(recording: Recording, device: str, scale: int) -> dict[str, Setting
         f"policy {policy}": {"policy": policy} for policy in list(POLICIES)[1:]
     }
     changes |= {
-        "covariance spacing": {"selection": "covariance"},
         "three measures": {"task": "lvid,ivs,lvpw"},
         "calipers": {"task": "calipers", "calipers": calipers_in_pixels(MID_SECTOR, recording)},
-        "calibrated prior": {"calibration_frames": 8},
-        "online prior": {"online_prior": True},
+        "calibration frames": {"calibration_frames": 8},
         "40 samples": {"samples": 40, "frames": 6},
         "dps": {"sampler": "dps", "frames": 3},
     }

@@ -69,8 +69,14 @@ def _watched(bench: Bench, path: Path, settings: Settings, size: str, scan: str)
         return
     times = json.loads(output.splitlines()[-1])
     seconds, first = times.pop("frames"), times.pop("first result at") - launched
-    yield bench.frame_row(scan, len(seconds), steady(seconds), through="window")
+    pictures, frames = times.pop("pictures/s"), times.pop("frames/s")
+    # By the clock, so with the time that the window takes from the scan, unless it was too short to tell.
+    yield bench.frame_row(scan, len(seconds), 1 / frames if frames else steady(seconds), through="window")
     if settings.frames is None:
+        if pictures:
+            yield bench.row(
+                "a picture, while scanning", size, 1 / pictures, None, "window", f"{pictures:.3g} pictures/s"
+            )
         for name, value in ({"launch to first result": first} | times).items():
             yield bench.row(name, size, value, through="window")
 
