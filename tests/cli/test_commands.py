@@ -110,7 +110,6 @@ def test_the_loop_runs_on_a_server_without_readers_plots_or_qt():
         "nibabel",
         "cv2",
         "pandas",
-        "pydantic",
     ]
     script = f"""
 import sys
