@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -20,7 +21,13 @@ _NEGLIGIBLE_ERROR = 0.012
 """The loss is the logarithm of the error, so that easy examples count too, down to about this RMS."""
 _COMPLEX_SHARE = 0.3
 """The rest of the error is the magnitude's, which is what is read."""
-_SHIPPED_SHAPE = {"width": 32, "coarse": (48,), "still_coarse": (48, 64), "informed": True, "directed": True}
+_SHIPPED_SHAPE: dict[str, Any] = {
+    "width": 32,
+    "coarse": (48,),
+    "still_coarse": (48, 64),
+    "informed": True,
+    "directed": True,
+}
 
 
 def train_reconstruction(

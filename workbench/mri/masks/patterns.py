@@ -217,7 +217,7 @@ def densities(stills: bool = False) -> list[Pattern]:
     if stills:
         return [Pattern(power, width) for width in (0.02, 0.2) for power in (0.7, 1.0, 1.5, 2.2, 3.0)]
     peaked = [Pattern(power) for power in (0.15, 0.3, 0.45, 0.6, 0.8, 1.1)]
-    return [*peaked, Pattern(0.6, 0.1), Pattern(1.0, 0.1), Pattern(1.6, 0.2)]
+    return [*peaked, Pattern(0.35, 0.1), Pattern(0.6, 0.1), Pattern(1.0, 0.1), Pattern(1.6, 0.2)]
 
 
 def strides(frames: int, share: float = _GOLDEN) -> list[int]:
