@@ -4,6 +4,7 @@ import atexit
 import math
 import threading
 from collections.abc import Callable, Iterator
+from itertools import count
 from typing import Any
 
 from napari_plugin.torch_setup import leave_a_core, prepare_torch
@@ -105,6 +106,7 @@ class ScanWorker(Worker):
         self.settings = run.settings
         """May be replaced at any time; the next frame uses it."""
         self.is_remote = scanner is None and can_scan_remotely(run.settings)
+        self._asked, self._is_ahead = count(), False
         super().__init__(self._frames)
 
     def _prepare(self) -> None:
@@ -120,9 +122,15 @@ class ScanWorker(Worker):
         return len(self.run.steps) == self.run.planned_frames
 
     def _steering(self) -> LoopSettings | None:
-        return self.settings if len(self.run.steps) >= self._steered_from else None
+        return self.settings if next(self._asked) >= self._steered_from else None
+
+    def _may_go_on(self) -> bool:
+        self._is_ahead = self.running
+        return self._is_ahead
 
     def _frames(self) -> Iterator[Step]:
-        if self.is_remote:
-            return scan_remotely(self.run, self._steering)
-        return self.run.scan(self._steering, self._scanner)
+        if not self.is_remote:
+            return self.run.scan(self._steering, self._scanner)
+        # A turn ends only when no frame is under way, so an edit during a pause reaches the very next one.
+        steps = scan_remotely(self.run, self._steering, self._may_go_on)
+        return (step for step in steps if not self._is_ahead)

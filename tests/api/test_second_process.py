@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from itertools import count
 
 import numpy as np
 import pytest
@@ -45,7 +46,8 @@ def test_ending_it_does_not_wait_for_the_call_in_hand(process):
 def test_a_steered_scan_is_the_same_there_as_here(clip):
     def scanned(scan):
         run = Run(clip.recording, Settings(frames=4))
-        list(scan(run, lambda: Settings(lines=3 + len(run.steps))))
+        budgets = count(3)
+        list(scan(run, lambda: Settings(lines=next(budgets))))
         return run
 
     here, there = scanned(Run.scan), scanned(scan_remotely)

@@ -124,6 +124,20 @@ def test_slow_drawing_is_spaced_out_beside_work(qapp, monkeypatch, busy, drawing
     assert (len(drawn), sum(drawn)) == (100, draws)
 
 
+def test_an_edit_during_a_pause_reaches_the_very_next_frame(clip, qtbot):
+    worker = ScanWorker(run := Run(clip.recording, Settings(frames=4)))
+    keep = run.keep
+    # The pause comes while the second process is already at work on the second frame.
+    run.keep = lambda *frame: (run.steps or worker.pause(), keep(*frame))[1]
+    worker.resume()
+    qtbot.waitUntil(lambda: len(run.steps) == 2, timeout=WAIT_MS)
+    qtbot.wait(200)
+    worker.settings = Settings(lines=9)
+    worker.resume()
+    qtbot.waitUntil(lambda: worker.finished, timeout=WAIT_MS)
+    assert (run.lines.sum(axis=1).tolist(), worker.error) == ([5, 5, 9, 9], None)
+
+
 def test_work_leaves_the_window_a_core(qtbot, monkeypatch):
     threads, before, seen = torch.get_num_threads, torch.get_num_threads(), []
     monkeypatch.setattr(os, "cpu_count", lambda: 4)

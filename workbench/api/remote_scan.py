@@ -1,6 +1,6 @@
 """A recording's scan in the second process, frame by frame, into a run of this one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from importlib import import_module
@@ -37,8 +37,10 @@ def prepare_remote_scan(settings: LoopSettings) -> None:
     second_process().submit(_load, settings)
 
 
-def scan_remotely(run: Run, steering: Steering | None = None) -> Iterator[Step]:
-    """Like `run.scan(steering)`, with the same results."""
+def scan_remotely(
+    run: Run, steering: Steering | None = None, may_go_on: Callable[[], bool] = lambda: True
+) -> Iterator[Step]:
+    """Like `run.scan(steering)`. If it `may_go_on`, the next frame is begun before this one is stored."""
     key = next(_keys)
 
     def ask() -> Future[tuple[Step, Belief] | None]:
@@ -47,8 +49,7 @@ def scan_remotely(run: Run, steering: Steering | None = None) -> Iterator[Step]:
     def frames() -> Iterator[tuple[Step, Belief]]:
         pending = ask()
         while frame := _result(pending, may_end=True):
-            # Unless the user may still steer the next frame, it is computed while this one is stored.
-            ahead = None if steering else ask()
+            ahead = ask() if may_go_on() else None
             yield frame
             pending = ahead or ask()
 
@@ -82,7 +83,8 @@ _scans: dict[int, _Scan] = {}
 
 
 def _load(settings: LoopSettings) -> None:
-    import_module("workbench.echo.reference")
+    for module in ("workbench.echo.reference", "scipy.ndimage"):
+        import_module(module)
     # The scan itself reports what is wrong with the settings.
     with suppress(InputError):
         ECHO.perception(ECHO.geometry((256, 256), angles=(-0.7, 0.7)), ECHO.accept(settings))  # type: ignore[arg-type]
