@@ -118,6 +118,8 @@ def _show(
     gc.disable()
     from napari_plugin import launch
 
+    if opening.done():
+        opening.result()  # A file that cannot be read is usually known by now.
     viewer, workbench = launch.open_window(show=False)
     launch.load_what_layers_need()
     gc.freeze()

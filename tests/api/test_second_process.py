@@ -11,7 +11,7 @@ import pytest
 
 from workbench import InputError, Run, Settings, load_run, measure
 from workbench.api.remote_scan import can_scan_remotely, scan_remotely
-from workbench.api.second_process import SecondProcess, second_process
+from workbench.api.second_process import SecondProcess, bytes_sent, second_process
 from workbench.core.stopping import Stopped, stop_wanted
 from workbench.io import read
 
@@ -28,6 +28,10 @@ def test_a_call_runs_in_the_callers_folder_and_may_print(process, tmp_path, monk
     assert process.submit(os.getcwd).result() == str(tmp_path)
     with pytest.raises(InputError, match=r"^missing"):
         process.submit(read, "missing.dcm").result()
+
+
+def test_the_size_of_a_recording_is_that_of_its_frames(clip):
+    assert bytes_sent(clip.recording) == pytest.approx(clip.recording.frames.nbytes, rel=0.01)
 
 
 def test_a_death_is_told_and_the_next_call_starts_afresh(process):

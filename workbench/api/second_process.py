@@ -36,6 +36,14 @@ def _send(message: object, pipe: IO[bytes]) -> None:
     pipe.flush()
 
 
+def bytes_sent(value: object) -> int:
+    """For an argument or a result. Its contiguous arrays are counted without being copied."""
+    arrays: list[pickle.PickleBuffer] = []
+    return len(pickle.dumps(value, 5, buffer_callback=arrays.append)) + sum(
+        each.raw().nbytes for each in arrays
+    )
+
+
 class SecondProcess:
     """Runs calls in the order given. It starts with the first call, and starts again if it has ended."""
 

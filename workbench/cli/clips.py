@@ -19,7 +19,7 @@ from workbench.api.corrections import corrections_from, labels_for
 from workbench.api.opening import InputOptions
 from workbench.api.remote_scan import can_scan_remotely, prepare_remote_scan
 from workbench.api.scanning import complete
-from workbench.api.second_process import second_process
+from workbench.api.second_process import bytes_sent, second_process
 from workbench.cli.options import (
     INTERRUPTED,
     AsJson,
@@ -37,8 +37,8 @@ from workbench.export.run_comparison import comparison_row, export_comparison
 from workbench.export.saved_run import CORRECTIONS, check_run_destination, is_saved_run
 from workbench.export.summary import headline
 
-_MOST_FRAMES_COPIED = 1000
-"""To the second process. For a longer clip, the second of time saved is not worth twice the memory."""
+_MOST_BYTES_COPIED = 2**27
+"""To the second process. For a larger input, the second that is saved is not worth twice the memory."""
 SavedRun = Annotated[Path, typer.Argument(metavar="RUN", help="A saved run.", readable=False)]
 
 
@@ -115,7 +115,7 @@ def run(
         named = None if is_saved_run(path) else path
         labels = labels_for(corrections, recording, named) if corrections else []
         result: Run = Run(recording, settings)
-        failure = _scanned(result, scanner, is_loading and recording.frame_count <= _MOST_FRAMES_COPIED)
+        failure = _scanned(result, scanner, is_loading and bytes_sent(recording) <= _MOST_BYTES_COPIED)
     if result.steps:
         with deferred_interrupt():
             try:
