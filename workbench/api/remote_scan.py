@@ -42,6 +42,7 @@ def scan_remotely(
 ) -> Iterator[Step]:
     """Like `run.scan(steering)`. If it `may_go_on`, the next frame is begun before this one is stored."""
     key = next(_keys)
+    run.modality.examine(run.recording)
 
     def ask() -> Future[tuple[Step, Belief] | None]:
         return second_process().submit(_next_frame, key, steering and steering())
@@ -83,8 +84,7 @@ _scans: dict[int, _Scan] = {}
 
 
 def _load(settings: LoopSettings) -> None:
-    for module in ("workbench.echo.reference", "scipy.ndimage"):
-        import_module(module)
+    import_module("workbench.echo.reference")
     # The scan itself reports what is wrong with the settings.
     with suppress(InputError):
         ECHO.perception(ECHO.geometry((256, 256), angles=(-0.7, 0.7)), ECHO.accept(settings))  # type: ignore[arg-type]

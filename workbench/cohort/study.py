@@ -48,7 +48,7 @@ class _Batch:
         self._references: dict[str | None, Future[bytes]] = {}
         if recording is None:
             return
-        _ = recording.continuity  # found here, so that it travels with the recording to every trial
+        ECHO.examine(recording)
         keys = [reference_key(job.arm.settings) for job in jobs]
         for key, job in dict(zip(keys, jobs, strict=True)).items():
             if key and keys.count(key) > 1:

@@ -82,6 +82,9 @@ class Modality(ABC):
     def replay(self, recording: Any, settings: Any, perception: Any) -> "Source":
         """The recording as a source, which also computes the reference."""
 
+    def examine(self, recording: Any) -> None:  # noqa: B027
+        """Cache in the recording what its scans and summaries all need, before it goes to another process."""
+
     def is_still(self, recording: Any, settings: Any) -> bool:
         """Whether the scan is a single picture, which is acquired whole: no earlier frame could guide it."""
         return False

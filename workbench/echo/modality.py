@@ -64,6 +64,9 @@ class Echo(Modality):
 
         return EchoReplay(recording, settings, perception.device)
 
+    def examine(self, recording: Recording) -> None:
+        _ = recording.continuity
+
     def is_still(self, recording: Recording, settings: EchoSettings) -> bool:
         # With `frames` at 1, any clip is read as one frame, and the loop's first frame is what is wanted.
         return recording.frame_count == 1 and settings.frames != 1
