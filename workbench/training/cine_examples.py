@@ -19,8 +19,8 @@ _STILL_ROWS = (72, 96, 132, 160, 200)
 """The frames and rows of examples. They are few, because a GPU plans its convolutions anew for each shape."""
 _STRIP, _STILL_STRIP = 32, 80
 """Lines leave the readout alone, so strips of columns from different slices can lie side by side."""
-_CPU_NARROWING = 4
-"""A CPU learns faster from many steps on strips that are this many times as narrow."""
+_CPU_STRIP, _CPU_STILL_STRIP = 5, 20
+"""A CPU learns faster from many small steps, while a large step costs a GPU no more."""
 _COILS = (4, 6, 8, 8, 8, 12, 16)
 _COARSE_ROWS = 96
 """Grids up to this size stand for the paper's, and mostly have one coil."""
@@ -190,7 +190,9 @@ class CineExamples:
     """Draws from torch's own generators, which the training seeds, while `device` is torch's default."""
 
     def __init__(self, scans: Sequence[KSpace], device: torch.device) -> None:
-        self._narrowing = _CPU_NARROWING if device.type == "cpu" else 1
+        self._strip, self._still_strip = (
+            (_CPU_STRIP, _CPU_STILL_STRIP) if device.type == "cpu" else (_STRIP, _STILL_STRIP)
+        )
         self._sources = [
             _Source(torch.from_numpy(cine), scan.has_phase, device) for scan in scans for cine in scan.images
         ]
@@ -231,7 +233,7 @@ class CineExamples:
         else:
             rate = 1 / (_log_between(4.5, 12) if has_coils else _log_between(3, 8))
         cyclic, scattered = still or _chance(0.8), still and _chance(0.15)
-        beat, shape = _beat(frames, cyclic), (rows, (_STILL_STRIP if still else _STRIP) // self._narrowing)
+        beat, shape = _beat(frames, cyclic), (rows, self._still_strip if still else self._strip)
         # Single samples mix all the columns, so their image is one slice.
         parts = [
             self._truth(_beat(1, cyclic) if still else beat, shape, cyclic)

@@ -260,8 +260,9 @@ class UnrolledNet(nn.Module):
             steps = self.config["steps"] * (_STILL_STEPS if is_still else 1) + (
                 stage in (0, len(self.predictors))
             )
-            # One more step gains a few percent, but is too dear to differentiate.
-            steps += not torch.is_grad_enabled()
+            # With one coil a further step gains a few percent, though it is too dear to differentiate. With
+            # several it would amplify their noise, which the network has learned to stop short of.
+            steps += len(encoding.maps) == 1 and not torch.is_grad_enabled()
             return correction(encoding, values - encoding.forward(mean), weigh, spread, steps)
 
         images, one, state = measurement.average().expand(encoding.shape), torch.ones((), device=device), None
