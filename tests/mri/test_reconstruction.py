@@ -4,6 +4,7 @@ import ismrmrd
 import numpy as np
 import pytest
 import torch
+from torch.nn.functional import pad
 
 from sample_data.cine import simulate_cine
 from tests.io.kspace.scans import coil_spectra, error, header, lines_of, phantom, readout, write_ismrmrd
@@ -13,7 +14,7 @@ from workbench.mri.experiment import Experiment
 from workbench.mri.fourier import keep, to_images, to_spectrum
 from workbench.mri.mask_settings import SHIPPED_NETWORK, MaskSettings
 from workbench.mri.masks.comparison import calibrated_apart, recovered, self_calibrated
-from workbench.mri.masks.patterns import Pattern
+from workbench.mri.masks.patterns import Budget, Pattern
 from workbench.mri.reconstruction import load_network, reconstruct_scan
 from workbench.mri.total_variation import TotalVariation
 
@@ -65,6 +66,18 @@ def test_a_mask_with_no_centre_gets_estimated_sensitivities_and_not_the_exact_on
     assert self_calibrated(cine, mask) is None
     found = calibrated_apart(cine._replace(maps=torch.zeros_like(cine.maps)), mask).maps
     assert (found.conj() * cine.maps).sum(dim=0).abs().median() > 0.99
+
+
+def test_on_a_still_that_folds_over_the_network_beats_total_variation(network):
+    scan = simulate_cine(6, 1, 96, 1, phase=True)
+    whole = Experiment({"still": scan}, MaskSettings(coils=8, noise=0.01, noise_shape="uniform")).cine(0)
+    folded = whole.coil_images[:, :, 20:76] + pad(whole.coil_images[:, :, 76:], (0, 0, 0, 36))
+    mask = Pattern(0.8, stride=0).draw(Budget(torch.ones(1, 56, 1, dtype=torch.bool), 0.4, 12), None)
+    cine = self_calibrated(whole._replace(coil_images=folded), mask)
+    truth = (cine.maps.conj() * folded).sum(dim=1).numpy()
+    solvers = network, TotalVariation(in_space=0.003)
+    learned, plain = (error(recovered(solver, cine, mask).numpy(), truth) for solver in solvers)
+    assert learned < plain
 
 
 def test_a_very_bright_spot_does_not_blow_up(network):

@@ -172,18 +172,44 @@ def _shrunk(images: torch.Tensor, shape: tuple[int, int]) -> torch.Tensor:
     )
 
 
-def _with_coils(truth: torch.Tensor, mask: torch.Tensor) -> Measurement:
-    """Through a random array with noise, and with sensitivities that are as flawed as estimated ones."""
+def _intruders(truth: torch.Tensor, maps: torch.Tensor) -> torch.Tensor:
+    """(frames, coils, rows, columns): signal that appears away from where the coils saw it.
+
+    Tissue beyond one edge of the field folds over to the other, and flow casts ghosts along its columns.
+    """
+    _, rows, columns = truth.shape
+    field = smooth_field((2, 1, columns), 12, torch.default_generator)
+    depth = (_between(0, 0.25) + 0.1 * field[0]) * rows
+    inside = torch.sigmoid(2 * (depth - torch.arange(rows)[:, None]))
+    inside = inside.flip(0) if _chance(0.5) else inside
+    tissue = truth.roll(int(_between(0.3, 0.7) * rows), 1) * _log_between(0.2, 1)
+    found = (inside * tissue)[:, None] * maps.flip(1)
+    vessel = torch.sigmoid(8 * (field[1] - 1)) * _between(0, 0.4) * _chance(0.4)
+    ghosts = torch.complex(*smooth_field((2, rows, columns), 3, torch.default_generator)) * vessel
+    return found + ghosts * maps[:, int(_between(0, rows)), None]
+
+
+def _with_coils(truth: torch.Tensor, mask: torch.Tensor) -> tuple[Measurement, torch.Tensor]:
+    """Through a random array with noise, and with sensitivities that are as flawed as estimated ones.
+
+    The second result is the image that a full scan would give.
+    """
     coils, (frames, rows, columns), generator = _one_of(_COILS), truth.shape, torch.default_generator
     reach = _between(0.7, 1)
     across = torch.linspace(-1, 1, columns) * min(columns / rows, reach)
     maps = coil_array(coils, torch.linspace(-reach, reach, rows), across, generator)
-    values = Encoding(mask, maps).forward(truth)
+    encoding = Encoding(mask, maps)
+    values = encoding.forward(truth)
+    if frames == 1 and _chance(0.55):
+        intruders = _intruders(truth, maps)
+        values, truth = values + encoding.acquire(intruders), truth + (maps.conj() * intruders).sum(dim=1)
     values = values + _log_between(0.004, 0.08) * torch.randn_like(values)
     flaws = torch.complex(*smooth_field((2, *maps.shape), rows / _between(6, 14), generator))
     # A still has fewer lines to calibrate from, and they are not averaged.
     maps = maps + _log_between(0.001, 0.015 if frames > 1 else 0.03) / coils**0.5 * flaws
-    return Measurement(Encoding(mask, maps / torch.linalg.vector_norm(maps, dim=0)), values).compressed()
+    return Measurement(
+        Encoding(mask, maps / torch.linalg.vector_norm(maps, dim=0)), values
+    ).compressed(), truth
 
 
 class CineExamples:
@@ -246,6 +272,6 @@ class CineExamples:
             else:
                 mask = _designed_mask(frames, rows, rate)
         if has_coils:
-            return Example(_with_coils(truth, mask), truth, cyclic)
+            return Example(*_with_coils(truth, mask), cyclic)
         encoding = Encoding(mask, torch.ones_like(truth[:1]))
         return Example(Measurement(encoding, encoding.forward(truth)), truth, cyclic)

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import asdict
 from functools import cached_property, partial
+from operator import add
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ from workbench.mri.masks.model import MaskModel, Network
 from workbench.mri.masks.patterns import Pattern, strides
 from workbench.mri.networks.unrolled import UnrolledNet
 from workbench.mri.networks.variational import PRESETS, VariationalNet
+from workbench.mri.total_variation import TotalVariation
 from workbench.training import mask_tuning
 from workbench.training.cine_batches import draw_example
 from workbench.training.gumbel import at_fixed_rate, expected_gains, gumbel_sample, relaxed_loss
@@ -144,7 +146,7 @@ class MaskLearner:
         return network(measured, mask, batch[0].maps if len(batch) == 1 else None)
 
     def _errors(
-        self, network: Network, batch: list[Cine], mask: torch.Tensor
+        self, network: Network | TotalVariation, batch: list[Cine], mask: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """The complex errors (batch, frames, rows, columns), and the part of them that the loss counts."""
         mask = mask.to(self._device)
@@ -161,7 +163,9 @@ class MaskLearner:
             found.abs() - truth.abs()
         ) * found.detach().sgn()
 
-    def _rms(self, network: Network, examples: list[Cine], mask: torch.Tensor) -> Iterator[float]:
+    def _rms(
+        self, network: Network | TotalVariation, examples: list[Cine], mask: torch.Tensor
+    ) -> Iterator[float]:
         for cine in examples:
             with torch.no_grad():
                 cost = self._errors(network, [cine], mask)[1]
@@ -169,6 +173,16 @@ class MaskLearner:
 
     def _score(self, network: Network) -> mask_tuning.Score:
         return mask_tuning.racing(partial(self._rms, network, self._tuning))
+
+    def _general_score(self) -> mask_tuning.Score:
+        """The network's error and total variation's together.
+
+        A mask that suits one reconstruction can do badly with another (Sanchez et al., arXiv:1902.00386).
+        """
+        solvers = self.network, TotalVariation()
+        return mask_tuning.racing(
+            lambda mask: map(add, *(self._rms(solver, self._tuning, mask) for solver in solvers))
+        )
 
     def _gain(self, mask: torch.Tensor, start: torch.Tensor) -> float:
         """On examples that chose neither mask, or the luckiest draw would pass for a gain."""
@@ -283,7 +297,7 @@ class MaskLearner:
         profiles = [{"profile": self._budget.profile(chances)} for chances in way]
         first = Pattern(stride=start.stride, offset=start.offset, **profiles[0])  # type: ignore[arg-type]
         rounds = [profiles, mask_tuning.rearrangements(self._frames)]
-        return (yield from mask_tuning.tuned(first, rounds, self._budget, score, random))
+        return (yield from mask_tuning.tuned(first, rounds, self._budget, self._general_score(), random))
 
     def _learn_mask(self) -> Iterator[None]:
         model, steps = self.model, self._settings.steps
