@@ -13,6 +13,7 @@ from workbench.export.mask_files import MASK_SUFFIXES, export_mask
 from workbench.io.kspace.masks import read_mask
 from workbench.mri.fourier import to_spectrum
 from workbench.mri.mask_settings import BASELINES
+from workbench.mri.masks.model import shipped_folder
 from workbench.training.masks import MaskLearner
 
 
@@ -38,6 +39,7 @@ def test_compare_reports_the_errors_of_the_arrays_that_it_saves(linewise, strip_
         )
         assert (stored[f"mask_{method}"].shape, stored[f"mask_{method}"].sum()) == ((10, 70), 140)
     assert errors["learned"] < errors["random"] < errors["dense"]
+    assert errors["learned"] < 0.07 < 0.25 < errors["dense"]
     assert linewise("mask", "compare", strip_file, "--out", tmp_path)[0] == 2
 
 
@@ -73,12 +75,14 @@ def test_a_mask_may_be_turned_or_spread_along_the_readout_but_not_be_probabiliti
         read_mask(write_npy(tmp_path / "a.npy", 0.5 * mask), (5, 12))
 
 
-def test_on_a_real_test_subject_the_learned_mask_beats_the_random_ones(linewise, real_data, tmp_path):
+def test_on_a_real_test_subject_no_baseline_beats_the_learned_mask(linewise, real_data, tmp_path):
     np.savez(tmp_path / "cine.npz", cine=np.load(real_data / "mri" / "cine" / "SCD0000501.npz")["cine"][6:7])
     errors = json.loads(
         linewise("mask", "compare", tmp_path / "cine.npz", "--size=65", "--frames=25", "--json")[1]
     )["error"]
-    assert errors["learned"] < min(errors[method] for method in ("random", "uniform", "dense", "poisson"))
+    # It may equal the design that it started from.
+    assert (learned := errors.pop("learned")) <= errors.pop("interleaved_vd")
+    assert learned < min(errors.values())
 
 
 def test_ctrl_c_stops_learning_and_the_same_command_finishes_it(linewise, cine_file, tmp_path, monkeypatch):
@@ -156,8 +160,11 @@ def test_an_echo_clip_is_refused_for_masks(linewise, clip_file):
     assert (status, err.count("\n"), "not MRI" in err) == (2, 1, True)
 
 
-def test_the_shipped_mask_says_what_learning_gained_and_when_it_is_redrawn(linewise, tmp_path):
-    assert "Learning lowered the error by" in (out := linewise("mask", "export", tmp_path / "a.npy")[1])
+def test_the_shipped_mask_says_what_learning_gained_and_when_it_is_redrawn(linewise, tmp_path, monkeypatch):
+    assert "did not improve on its designed start" in linewise("mask", "export", tmp_path / "plain.npy")[1]
+    monkeypatch.chdir(shipped_folder().parent)
+    out = linewise("mask", "export", tmp_path / "a.npy", "--model=coil-masks")[1]
+    assert "Learning lowered the error by" in out
     assert "drawn again" not in out
     assert "drawn again" in linewise("mask", "export", tmp_path / "b.npy", "--size=184", "--frames=30")[1]
     assert np.load(tmp_path / "b.npy").sum(axis=1).tolist() == [37] * 30

@@ -71,8 +71,8 @@ def test_a_mask_with_no_centre_gets_estimated_sensitivities_and_not_the_exact_on
 def test_on_a_still_that_folds_over_the_network_beats_total_variation(network):
     scan = simulate_cine(6, 1, 96, 1, phase=True)
     whole = Experiment({"still": scan}, MaskSettings(coils=8, noise=0.01, noise_shape="uniform")).cine(0)
-    folded = whole.coil_images[:, :, 20:76] + pad(whole.coil_images[:, :, 76:], (0, 0, 0, 36))
-    mask = Pattern(0.8, stride=0).draw(Budget(torch.ones(1, 56, 1, dtype=torch.bool), 0.4, 12), None)
+    folded = whole.coil_images[:, :, 12:76] + pad(whole.coil_images[:, :, 76:], (0, 0, 0, 44))
+    mask = Pattern(0.8, stride=0).draw(Budget(torch.ones(1, 64, 1, dtype=torch.bool), 0.4, 12), None)
     cine = self_calibrated(whole._replace(coil_images=folded), mask)
     truth = (cine.maps.conj() * folded).sum(dim=1).numpy()
     solvers = network, TotalVariation(in_space=0.003)

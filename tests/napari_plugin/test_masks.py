@@ -24,7 +24,9 @@ def test_the_tab_follows_the_scan_and_the_grid(viewer, bench, tmp_path, settle, 
 
     controls.compare.native.click()
     settle(bench)
-    assert table.item(0, 0).text() == controls.method.current_choice == "Learned density, redrawn"
+    assert (
+        table.item(0, 0).text() == controls.method.current_choice == "Designed start, unchanged by training"
+    )
     bench.files.begin(Case(replace(long, images=np.flip(long.images, -1).copy()), tmp_path))
     settle(bench)
     assert table.rowCount() == 0

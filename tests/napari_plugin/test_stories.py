@@ -181,10 +181,10 @@ def test_a_physicist_learns_a_mask_and_scans_a_region(
     bench.open(cine_file)
     settle(bench)
     assert (masking.display.view.title, viewer.layers["Drawn mask"].data.sum()) == (
-        "Learned density, redrawn",
+        "Designed start, unchanged by training",
         20 * 16,
     )
-    assert masking.display.view.error < 0.08
+    assert masking.display.view.error < 0.032
     controls.form.update(noise=0.1)
     controls.form.controls["rate"].value = 0.31
     settle(bench)

@@ -213,7 +213,10 @@ def test_opening_another_file_during_a_run_keeps_the_finished_frames(loaded, cin
     step_to(loaded, 2)
     loaded.open(cine_file)
     settle(loaded)
-    assert (loaded.panel.shows_masks, loaded.masks.display.view.title) == (True, "Learned density, redrawn")
+    assert (loaded.panel.shows_masks, loaded.masks.display.view.title) == (
+        True,
+        "Designed start, unchanged by training",
+    )
     loaded.results.runs.table.cellDoubleClicked.emit(0, 0)
     settle(loaded)
     run = loaded.controller.run
