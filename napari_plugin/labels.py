@@ -11,7 +11,7 @@ MORE = {
     "saliency": "Saliency",
     "information": "GIG scores",
     "band": "Band",
-    "online_prior": "Online patient prior",
+    "reading": "Task reads",
     "calibration_frames": "Calibration frames",
     "target_uncertainty": "Target band, % (0: off)",
     "force": "Force lines",

@@ -10,7 +10,6 @@ from scipy.ndimage import map_coordinates
 
 from sample_data.cine import simulate_cine
 from sample_data.echo import simulate
-from tests.io.writers import burn, region, text_mask, write_dicom
 from workbench import measure
 from workbench.cli import main
 
@@ -45,6 +44,9 @@ def finished_run(clip):
 @pytest.fixture(scope="session")
 def clip_file(clip, tmp_path_factory):
     """The first 12 frames as a calibrated DICOM file that names its patient, in header, pixels and name."""
+    # Here, so that the CUDA tests run on a server that has no readers.
+    from tests.io.writers import burn, region, text_mask, write_dicom
+
     recording = clip.recording
     frames = np.stack([on_screen(frame, recording) for frame in recording.frames[:12]])
     frames = burn(frames, text_mask(recording.shape, "Doe Jane", 4, 4, 16))
@@ -69,8 +71,9 @@ def linewise(monkeypatch, capsys):
 
 
 @pytest.fixture
-def full_precision():
+def full_precision(monkeypatch):
     """cuDNN's default rounding is coarse enough to choose other lines than a CPU within a few frames."""
+    monkeypatch.setenv("LINEWISE_PRECISION", "float32")
     convolutions = torch.backends.cudnn.conv
     before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
     yield

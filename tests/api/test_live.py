@@ -37,13 +37,19 @@ def live_run(clip):
     return feed(clip.recording.frames, clip.recording, device="cpu")
 
 
-def test_fed_from_a_recording_it_equals_the_replay(clip, live_run, finished_run):
+def test_fed_from_a_recording_it_equals_the_replay(clip, live_run):
     replay = measure(clip.recording.frames[:8], **geometry_of(clip.recording))
     np.testing.assert_array_equal(live_run.lines[:8], replay.lines)
     np.testing.assert_array_equal(live_run.trace().high[:8], replay.trace().high)
     np.testing.assert_array_equal(live_run.beliefs[7].samples, replay.beliefs[7].samples)
-    # The recording's own pixels are of another size, which changes the rounding.
-    np.testing.assert_allclose(live_run.trace().estimate[:8], finished_run.trace().estimate[:8], rtol=1e-3)
+
+
+def test_the_size_of_a_recordings_pixels_changes_only_the_rounding(clip, full_precision):
+    given, own = (
+        measure(clip.recording.frames[:8], **geometry_of(clip.recording)),
+        measure(clip.recording, frames=8),
+    )
+    np.testing.assert_allclose(given.trace().estimate, own.trace().estimate, rtol=1e-3)
 
 
 def test_a_live_run_has_beats_and_no_reference(live_run, finished_run):

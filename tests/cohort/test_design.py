@@ -24,7 +24,7 @@ def test_a_swept_sampler_brings_its_own_defaults_unless_they_are_given():
     ("sweep", "name", "values"),
     [
         ("samples=1, 4,4", "samples", [1, 4]),
-        ("online-prior=False,true", "online_prior", [False, True]),
+        ("reading=mean,samples", "reading", ["mean", "samples"]),
         ("spread=none,2.5", "spread", [None, 2.5]),
         ("task=lvid;lvid,ivs", "task", ["lvid", "lvid,ivs"]),
         ("force=5;10-11,40", "force", [(5,), (10, 11, 40)]),

@@ -1,5 +1,7 @@
 """What needs an NVIDIA GPU: run with `pytest -m cuda`."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -9,7 +11,7 @@ from workbench.core.model_store import read_model
 from workbench.core.source import scan
 from workbench.echo.caliper_points import calipers_in_pixels
 from workbench.echo.networks.close_up_net import CascadeNet
-from workbench.echo.networks.line_prior import LinePrior
+from workbench.echo.networks.recurrent_prior import RecurrentPrior
 from workbench.training import corpus
 from workbench.training.landmarks import train_landmarks
 from workbench.training.prior import train_prior
@@ -23,26 +25,31 @@ def steps_of(clip, variant, **more):
         "landmarks": {},
         "calipers": {"task": "calipers", "calipers": calipers_in_pixels(clip.landmarks[0], clip.recording)},
         "three measures": {"task": "lvid,ivs,lvpw", "information": "entropy"},
-        "patient prior": {"calibration_frames": 4},
+        "calibration": {"calibration_frames": 4},
+        "each sample": {"reading": "samples"},
         "live changes": {"changes": '{"4": {"samples": 3, "steps": 3, "lines": 9}}'},
     }
-    return list(scan(clip.recording, Settings(**changes[variant], **more)))
+    return [
+        (step, belief.enlarged())
+        for step, belief in scan(clip.recording, Settings(**changes[variant], **more))
+    ]
 
 
-VARIANTS = ["landmarks", "calipers", "three measures", "patient prior", "live changes"]
+VARIANTS = ["landmarks", "calipers", "three measures", "calibration", "each sample", "live changes"]
 
 
 def trained(kind, folder, name, device):
     recipe = Recipe(out=folder / name, corpus=folder, steps=6, clips=1, batch=2, learning_rate=0.02)
-    train, other = (train_prior, "plax-landmarks") if kind is LinePrior else (train_landmarks, "plax-prior")
-    train(recipe, torch.device(device), other)
+    (partial(train_prior, recurrent=True) if kind is RecurrentPrior else train_landmarks)(
+        recipe, torch.device(device)
+    )
     return torch.nn.utils.parameters_to_vector(read_model(str(recipe.out), kind).parameters())
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize("kind", [CascadeNet, LinePrior])
+@pytest.mark.parametrize("kind", [CascadeNet, RecurrentPrior])
 def test_training_runs_on_cuda(kind, tmp_path, monkeypatch):
-    monkeypatch.setattr(corpus, "_SHARD_FRAMES", 28)
+    monkeypatch.setattr(corpus, "_SHARD_FRAMES", 2)
     assert trained(kind, tmp_path, "model", "cuda").isfinite().all()
 
 

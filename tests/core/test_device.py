@@ -1,5 +1,4 @@
 import numpy as np
-import pydicom
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -39,13 +38,16 @@ class SeenTypes(TorchDispatchMode):
         return result
 
 
-@pytest.mark.parametrize("variant", ["landmarks", "calipers", "patient prior"])
+@pytest.mark.parametrize("variant", ["landmarks", "calipers", "calibration"])
 def test_a_float64_clip_brings_no_float64_to_the_device(clip, clip_file, tmp_path, variant):
     """Apple's GPUs refuse it."""
-    np.save(path := tmp_path / "clip.npy", pydicom.dcmread(clip_file).pixel_array.astype(np.float64))
+    np.save(
+        path := tmp_path / "clip.npy",
+        pytest.importorskip("pydicom").dcmread(clip_file).pixel_array.astype(np.float64),
+    )
     settings = {
         "calipers": {"task": "calipers", "calipers": calipers_in_pixels(clip.landmarks[0], clip.recording)},
-        "patient prior": {"calibration_frames": 4},
+        "calibration": {"calibration_frames": 4},
     }
     with SeenTypes() as seen:
         measure(path, frames=5, **settings.get(variant, {}))

@@ -44,6 +44,7 @@ def test_an_acquired_line_does_change_the_estimate(clip):
 
 def test_samples_hold_the_acquired_lines_exactly_and_differ_elsewhere(clip):
     for frame, (step, belief) in zip(clip.recording.frames, run_loop(clip.recording), strict=False):
+        belief = belief.enlarged()
         assert belief.samples.shape == (4, 256, 256)
         assert (belief.samples[..., step.lines] == frame[:, step.lines]).all()
         assert belief.samples[..., ~step.lines].std(axis=0).mean() > 1
@@ -134,7 +135,6 @@ def test_a_dead_line_does_not_hold_the_loop(clip):
         {"omega": 2},
         {"spread": 3, "selection": "paper"},
         {"caliper_frame": 1},
-        {"online_prior": True, "sampler": "dps"},
         {"target": "ivs", "task": torch.mean},
         {"region": "1,1 5,5"},
         {"slice": 0},

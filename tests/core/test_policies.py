@@ -29,7 +29,7 @@ def peak(line):
 @pytest.mark.parametrize("policy", POLICIES)
 @given(
     count=st.sampled_from([1, 2, 5, 37, 255, 256]),
-    selection=st.sampled_from(["covariance", "window"]),
+    selection=st.sampled_from(["paper", "window"]),
     scores=st.sampled_from([FLAT, 0 * FLAT, np.nan * FLAT, peak(0) - 1e-6]),
     frame=st.integers(0, 1000),
 )
@@ -38,7 +38,7 @@ def test_always_exactly_k_distinct_lines(policy, count, selection, scores, frame
     assert len(lines) == len(set(lines) & set(range(256))) == count
 
 
-@pytest.mark.parametrize("selection", ["covariance", "window"])
+@pytest.mark.parametrize("selection", ["paper", "window"])
 def test_tbig_takes_the_salient_line_and_gig_the_uncertain_one(selection):
     planted = {"saliency": peak(40), "variance": peak(200), "lines": 1, "selection": selection}
     assert choose(policy="tbig", **planted) == [40]
@@ -77,11 +77,6 @@ def test_text_and_values_give_the_same_settings():
     assert text.items() <= typed.as_text().items()
 
 
-def test_covariance_prefers_lines_not_seen_lately():
-    age = np.where(np.arange(256) < 128, 1.0, np.inf)
-    assert choose(age=age, lines=1, selection="covariance")[0] > 150
-
-
 def test_window_damps_neighbours_as_in_the_paper():
     scores = np.array([0, 0.9, 1, 0.9, 0.5, 0, 0, 0.44])
     assert k_greedy(scores, 3, gaussian_window(1, 8)) == [2, 7, 4]
@@ -110,7 +105,7 @@ def test_equispaced_covers_the_sector_and_fixed_stays():
         {"changes": "[3]"},
         {"region": "1,nan 3,4"},
         {"sampler": 3},
-        {"online_prior": "no"},
+        {"reading": "median"},
         {"policy": "best"},
         {"spread": np.nan},
         {"task": "calipers"},

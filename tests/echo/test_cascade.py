@@ -47,7 +47,7 @@ def test_calipers_that_slide_along_their_walls_do_not_thicken_them():
     torch.testing.assert_close(points.diff(dim=0).norm(dim=1), torch.tensor([5, 23, 5]) * 2 / 56)
 
 
-def test_a_mirrored_picture_measures_as_its_original(clip):
+def test_a_mirrored_picture_measures_as_its_original(clip, full_precision):
     still = replace(clip.recording, frames=clip.recording.frames[:1])
     left, right = still.sector.angles
     mirrored = replace(

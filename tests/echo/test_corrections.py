@@ -118,7 +118,7 @@ def test_moved_and_dropped_marks_change_the_table_and_say_so(run):
     assert ("lvids" in moved.corrected[0], "lvidd" in moved.corrected[0]) == (True, False)
     run.correct(with_phase(run, diastole, None))
     assert len(beat_table(run).beats) == len(moved.beats) - 1
-    assert any(f"frame {systole + 3} belongs to no beat" in text for text in summarise(run)["warnings"])
+    assert any(f"frame {systole + 3} is in no beat" in text for text in summarise(run)["warnings"])
 
 
 def test_a_clip_that_the_model_lost_is_measured_where_the_user_measured_it(run):

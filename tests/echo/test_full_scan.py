@@ -6,10 +6,8 @@ import torch
 
 from workbench import Settings, measure
 from workbench.core.model_store import read_model, save_model
-from workbench.echo.cascade import Sighting
-from workbench.echo.full_scan import in_context, parabola_weights, with_hindsight
+from workbench.echo.full_scan import hindsight, in_context, parabola_weights
 from workbench.echo.networks.close_up_net import CLOSE_UP_GRID, CascadeNet
-from workbench.echo.peak_guide import PeakGuide
 from workbench.echo.problems import EchoProblem
 from workbench.evaluation.real import full_scan_lvid
 from workbench.evaluation.scoring import full_scan_steps
@@ -42,11 +40,12 @@ def test_later_frames_choose_between_a_chorda_and_the_wall():
         logits[0, [0, 1, 3], [10, 15, 45], 20] = 0
         for row, logit in wall_rows.items():
             logits[0, 2, row, 20] = logit
-        return Sighting(None, logits, logits, None, None, None)
+        return logits
 
     torn, clear = sighting({33: 1, 40: 0}), sighting({39: 0})
-    guide = PeakGuide(CLOSE_UP_GRID, CPU)
-    rows = [with_hindsight(torn, later, guide).guided[0, 2, :, 20].argmax() for later in ([clear] * 2, [])]
+    rows = [
+        (torn + hindsight(torch.cat([torn, *later])))[0, 2, :, 20].argmax() for later in ([clear] * 2, [])
+    ]
     assert rows == [40, 33]
 
 

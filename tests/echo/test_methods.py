@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from workbench import InputError, Run, Settings, command_line, load_run, measure, save_run, summarise
-from workbench.core.measurement import Posterior
-from workbench.echo.reading import Reading, read_with_saliency
+from workbench.echo.reading import Reading, read_with_gradient
 
+BEAT_PRIOR = "plax-beat-prior"
 OWN_CODE = """
 def brightness(images):
     return images[:, :, 30:40].mean(dim=(1, 2)) - 1
@@ -35,14 +35,14 @@ def own(tmp_path):
 
 def test_several_targets_add_to_the_diagonal_of_the_gram_matrix():
     torch.manual_seed(0)
-    jacobian, posterior = torch.randn(3, 4, 5), Posterior(torch.rand(2, 4, 5), torch.rand(4, 5))
+    jacobian, images = torch.randn(3, 4, 5), torch.rand(2, 4, 5)
 
     def task(images):
         return Reading(torch.einsum("nyx,myx->nm", images, jacobian), *torch.zeros(4))
 
-    expected = posterior.variance * (jacobian[0] ** 2 + jacobian[2] ** 2)
+    expected = jacobian[0] ** 2 + jacobian[2] ** 2
     torch.testing.assert_close(
-        read_with_saliency(task, posterior, Settings(task="lvpw,lvid").targets)[1], expected
+        read_with_gradient(task, images, (4, 5), Settings(task="lvpw,lvid").targets)[1], expected
     )
 
 
@@ -91,19 +91,36 @@ def test_calibration_frames_are_counted_but_not_scored_and_lower_the_error(clip)
     assert trace.mae < 0.5 * np.abs(other.estimate - other.reference)[22:].mean()
 
 
-def test_a_moved_probe_sets_the_calibration_aside(clip):
-    frames = np.tile(clip.recording.frames[:22], (3, 1, 1))[:56]
-    frames[28:] = np.roll(frames[28:], (25, 30), (1, 2))
-    run = measure(replace(clip.recording, frames=frames, times_s=None), calibration_frames=22)
-    assert min(step.patient_weight for step in run.steps[23:28]) > 0.5
+@pytest.mark.parametrize("upset", ["a moved probe", "an early beat"])
+def test_the_scan_recovers_within_a_beat(clip, upset):
+    """The clip's beat lasts 22 frames. Afterwards the error is as that of a scan that began at the upset."""
+    before, after = clip.recording.frames[:36], clip.recording.frames[36:]
+    after = np.roll(after, (18, 24), (1, 2)) if upset == "a moved probe" else clip.recording.frames[24:58]
+    errors = []
+    for frames in (np.concatenate([before, after]), after):
+        steps = measure(replace(clip.recording, frames=frames, times_s=None), prior=BEAT_PRIOR).steps[-12:]
+        errors.append(np.mean([abs(step.estimate[0] / step.reference[0] - 1) for step in steps]))
+    assert errors[0] < errors[1] + 0.01 < 0.045
 
 
-def test_the_online_prior_uses_acquired_lines_alone(clip):
-    before = measure(clip.recording, online_prior=True, frames=22)
-    frames = np.where(before.lines[:, None], clip.recording.frames[:22], 0)
-    after = measure(replace(clip.recording, frames=frames), online_prior=True)
-    assert max(step.patient_weight for step in before.steps) > 0
+def test_earlier_beats_are_recalled_from_acquired_lines_alone(clip):
+    before = measure(clip.recording, frames=30, prior=BEAT_PRIOR)
+    frames = np.where(before.lines[:, None], clip.recording.frames[:30], 0)
+    after = measure(replace(clip.recording, frames=frames), prior=BEAT_PRIOR)
     np.testing.assert_array_equal(after.trace().estimate, before.trace().estimate)
+
+
+def test_more_samples_and_steps_leave_the_measurement_as_it_is(clip, finished_run):
+    run = measure(clip.recording, frames=5, samples=7, steps=6, device="cpu")
+    np.testing.assert_array_equal(run.trace().estimate, finished_run.trace().estimate[:5])
+
+
+def test_the_recurrent_priors_samples_spread_as_far_as_they_err(clip):
+    """For calibrated samples, the truth is as far from one of them as another is."""
+    run = measure(clip.recording, prior=BEAT_PRIOR)
+    samples = np.array([run.beliefs[frame].samples for frame in range(0, 70, 5)], float)
+    error = np.abs(samples[:, 0] - clip.recording.frames[::5]).mean()
+    assert np.abs(samples[:, 0] - samples[:, 1]).mean() == pytest.approx(error, rel=0.25)
 
 
 def test_the_budget_follows_a_target_uncertainty(clip):

@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import interpolate
 
+from tests.lines import keep_lines
 from workbench.core.filters import resize
-from workbench.core.measurement import Posterior
-from workbench.echo.reading import Reading, read_with_saliency
-from workbench.echo.samplers import ddim, noise_schedule
+from workbench.core.measurement import blend_in
+from workbench.echo.reading import Reading, read_with_gradient
+from workbench.echo.samplers import ddim, noise_schedule, renoise_and_redraw
 
 
 def test_ddim_draws_from_a_gaussian_whose_denoiser_is_known():
@@ -35,18 +36,41 @@ class Formula:
         return Reading(values, *(torch.zeros(1),) * 4)
 
 
-def test_saliency_of_a_linear_task_is_variance_times_squared_weight():
-    weights, variance, *samples = torch.rand(5, 8, 6, generator=torch.Generator().manual_seed(0))
-    _, saliency = read_with_saliency(
-        Formula(lambda x: weights * x), Posterior(torch.stack(samples), variance)
-    )
-    torch.testing.assert_close(saliency, variance * weights**2)
+def test_a_linear_task_weighs_the_variance_by_its_squared_weight():
+    weights, *samples = torch.rand(4, 8, 6, generator=torch.Generator().manual_seed(0))
+    _, found = read_with_gradient(Formula(lambda x: weights * x), torch.stack(samples), (8, 6))
+    torch.testing.assert_close(found, weights**2)
 
 
 def test_opposite_gradients_do_not_cancel():
     sample = torch.full((8, 6), 0.5)
-    _, saliency = read_with_saliency(Formula(torch.square), Posterior(torch.stack([sample, -sample]), sample))
-    torch.testing.assert_close(saliency, sample * (2 * sample) ** 2)
+    _, found = read_with_gradient(Formula(torch.square), torch.stack([sample, -sample]), (8, 6))
+    torch.testing.assert_close(found, (2 * sample) ** 2)
+
+
+@pytest.mark.parametrize("steps", [1, 2, 20])
+def test_redrawing_keeps_a_gaussian_whose_posterior_is_known_at_any_number_of_steps(steps):
+    mean, variance = 0.3, 0.36
+
+    def redraw(noisy, sigma, fresh):
+        gain = variance / (variance + sigma**2)
+        return mean + gain * (noisy - mean) + (gain * sigma**2) ** 0.5 * fresh
+
+    samples = renoise_and_redraw(
+        redraw, torch.randn(steps, 2, 50_000, generator=torch.Generator().manual_seed(0))
+    )
+    assert (float(samples.mean()), float(samples.var())) == pytest.approx((mean, variance), abs=0.01)
+
+
+@given(lines=st.sets(st.integers(0, 255), min_size=1, max_size=40))
+def test_blending_writes_the_lines_back_and_leaves_far_ones_alone(lines):
+    frame, image = torch.rand(2, 8, 256, generator=torch.Generator().manual_seed(0))
+    mask = torch.from_numpy(np.isin(np.arange(256), list(lines)))
+    blended = blend_in(image, keep_lines(frame, mask))
+    far = np.abs(np.arange(256)[:, None] - list(lines)).min(axis=1) > 8
+    torch.testing.assert_close(blended[:, mask], frame[:, mask])
+    torch.testing.assert_close(blended[:, far], image[:, far])
+    torch.testing.assert_close(blend_in(image[None], keep_lines(frame[None], mask[None]))[0], blended)
 
 
 @given(

@@ -4,8 +4,8 @@ import pytest
 from sample_data.echo import simulate
 from workbench import Settings, measure, summarise
 from workbench.evaluation.calibration import quantile_regression
+from workbench.evaluation.policies import Case, compare_policies
 from workbench.evaluation.real import clip_paths
-from workbench.evaluation.simulated import compare_policies
 
 
 def test_quantile_regression_recovers_a_known_law():
@@ -17,15 +17,24 @@ def test_quantile_regression_recovers_a_known_law():
 
 @pytest.mark.slow
 def test_tbig_meets_its_target_on_twenty_simulated_patients():
-    rows = compare_policies(["tbig", "gig", "random"], range(1000, 1020), Settings(frames=100))
-    tbig, gig, random = (row["error, all frames"] for row in rows)
+    cases = [Case.simulated(seed, Settings(frames=100)) for seed in range(1000, 1020)]
+    tbig, gig, random = (
+        row["error, cm"] for row in compare_policies(cases, ["tbig", "gig", "random"], [5], [0])
+    )
     assert tbig <= 0.07
     assert tbig <= 0.75 * min(gig, random)
 
 
 def test_the_comparison_scores_what_a_run_gives():
-    (row,) = compare_policies(["gig"], range(910, 911), Settings(frames=6))
-    assert row["error"] == pytest.approx(measure(simulate(910, 6).recording, policy="gig").trace().mae)
+    (row,) = compare_policies([Case.simulated(910, Settings(frames=6))], ["gig"], [3], [1])
+    steps = measure(simulate(910, 6).recording, policy="gig", lines=3, seed=1).steps
+    error = np.mean([abs(step.estimate[0] - step.reference[0]) for step in steps])
+    assert row["error, cm"] == pytest.approx(error, abs=1e-3)
+
+
+def test_the_oracle_knows_where_the_ventricle_is_from_the_first_frame(clip):
+    first = Case.of(clip.recording, Settings(frames=1)).steps("oracle")[0]
+    assert np.abs(np.flatnonzero(first.lines) - clip.landmarks[0, 1:3, 1].mean()).mean() < 30
 
 
 @pytest.fixture(scope="module")

@@ -59,7 +59,7 @@ def test_chosen_lines_beat_blind_ones_and_the_band_holds():
         ({"region": "1 2"}, "two corners"),
         ({"slice": 2}, "0 to 1"),
         ({"sampler": "dps"}, "sampler does not apply to k-space"),
-        ({"selection": "covariance"}, "selection does not apply"),
+        ({"selection": "paper"}, "selection does not apply"),
         ({"spread": 3}, "spread does not apply"),
         ({"steps": 9}, "steps does not apply"),
         ({"lines": 25}, "24"),

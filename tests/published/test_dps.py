@@ -4,9 +4,9 @@ from functools import partial
 import pytest
 import torch
 
+from tests.lines import keep_lines
 from tests.published.networks import noise, random_unet, silent_unet
 from workbench.core.errors import InputError
-from workbench.core.measurement import keep_lines
 from workbench.published.dps import DpsSampler, cosine_schedule, dps, guidance, last_steps, mix
 from workbench.published.frozen import FrozenUNet
 from workbench.published.threads import particle_threads

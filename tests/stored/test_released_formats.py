@@ -14,13 +14,14 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from workbench import Settings, describe, load_run, save_run, summarise
+from workbench import describe, load_run, save_run, summarise
 from workbench.cohort.stored import CohortFolder
 from workbench.cohort.sweep import cohort_sweep
 from workbench.core.model_store import read_model
 from workbench.echo.networks.landmark_net import LandmarkNet
 from workbench.echo.networks.line_memory import LineMemory
 from workbench.echo.networks.line_prior import LinePrior
+from workbench.echo.networks.recurrent_prior import RecurrentPrior, ScanMemory
 from workbench.export.saved_masks import load_masks
 from workbench.export.saved_run import load_view
 from workbench.mri.networks.variational import VariationalNet
@@ -42,8 +43,12 @@ def table(path):
 
 
 def assert_same_settings(stored, settings):
-    """Formats 1 and 2 also stored the other modality's settings, at their defaults."""
-    assert Settings(**stored) == Settings(**settings.given())
+    """Formats 1 and 2 also stored the other modality's settings. Up to 3, the task read every sample."""
+    assert not stored.pop("online_prior", False)
+    if "selection" in settings.as_dict():
+        stored["reading"] = "samples"
+    own = {name: value for name, value in stored.items() if name in settings.as_dict()}
+    assert type(settings)(**own) == settings
 
 
 def assert_holds_weights(network, path):
@@ -87,10 +92,33 @@ def test_a_run_of_format_3_loses_nothing_in_being_saved_again(unpack, name):
     save_run(load_run("."), "again", view=load_view(Path()))
     stored = read_json("summary.json")
     assert stored.pop("format_version") == 3
+    again = load_run("again")
+    assert_same_settings(stored.pop("settings"), again.settings)
     assert stored.items() <= read_json("again/summary.json").items()
+    with np.load("steps.npz") as steps:
+        for settings, step in zip(json.loads(steps["settings"].item()), again.steps, strict=True):
+            assert_same_settings(settings, step.settings)
     for path in (path for path in Path().rglob("*.npz") if path.parts[0] != "again"):
-        with np.load(path) as stored, np.load("again" / path) as again:
-            np.testing.assert_equal({key: again[key] for key in stored}, dict(stored))
+        with np.load(path) as stored, np.load("again" / path) as saved:
+            keys = set(stored) - {"settings"}
+            np.testing.assert_equal({key: saved[key] for key in keys}, {key: stored[key] for key in keys})
+
+
+def test_a_run_keeps_the_settings_that_are_no_longer_offered(unpack, no_figures):
+    unpack("run_format_2")
+    summary = read_json("summary.json")
+    summary["settings"] |= (retired := {"online_prior": True, "selection": "covariance"})
+    Path("summary.json").write_text(json.dumps(summary))
+    save_run(load_run("."), "again")
+    assert summarise(load_run("again"))["retired_settings"] == retired
+
+
+def test_a_run_of_format_4_gives_the_images_that_it_did(unpack):
+    unpack("run_format_4")
+    run = load_run("run")
+    assert read_json("run/summary.json")["settings"] == summarise(run)["settings"]
+    with np.load("images.npz") as images:
+        np.testing.assert_equal({name: getattr(run.beliefs[1], name) for name in images}, dict(images))
 
 
 def test_masks_of_format_3_open_whole(unpack):
@@ -169,3 +197,14 @@ def test_a_model_of_format_1_computes_what_it_did(unpack, kind):
     assert_holds_weights(network, f"{kind.__name__}.safetensors")
     with torch.no_grad(), np.load("outputs.npz") as outputs:
         np.testing.assert_allclose(USES[kind](network), outputs[kind.__name__], atol=1e-4)
+
+
+def test_a_recurrent_prior_computes_what_it_did(unpack):
+    unpack("model_format_1_recurrent")
+    network, memory = read_model("prior.safetensors", RecurrentPrior).eval(), ScanMemory.empty(1, RAMP.device)
+    with torch.no_grad():
+        for frame in range(8):
+            moments, memory = network.observe(
+                memory, RAMP.roll(9 * frame, 1), torch.arange(256)[None] % 50 == frame
+            )
+    np.testing.assert_allclose(moments.mean[0, ::8, ::8], np.load("mean.npy"), atol=1e-4)

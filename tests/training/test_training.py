@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -71,19 +72,33 @@ def test_fitting_lowers_the_loss_and_resumes(tmp_path):
     assert values[40] < 0.2 * values[0]
 
 
-@pytest.mark.parametrize("role", ["task", "prior"])
-def test_training_writes_a_model_that_a_run_can_use(role, clip, finished_run, tmp_path, monkeypatch):
-    monkeypatch.setattr(corpus, "_SHARD_FRAMES", 28)
+def test_a_training_with_minutes_ends_early_at_a_low_rate(tmp_path, monkeypatch):
+    clock = iter(range(10**6))
+    monkeypatch.setattr("workbench.training.fit.time", SimpleNamespace(monotonic=lambda: next(clock)))
+    network, images = LandmarkNet([4, 8], [1]), torch.rand(2, 128, 64)
+    recipe = Recipe(out=tmp_path / "m.safetensors", steps=1000, minutes=1)
+    fit(network, lambda: {"view": network(images).view_logits.square().mean()}, recipe)
+    done, (*_, adam), _ = torch.load(tmp_path / "m.checkpoint")
+    assert 10 < done <= 60
+    assert adam["param_groups"][0]["lr"] < 0.03 * recipe.learning_rate
+
+
+@pytest.mark.parametrize(("role", "recurrent"), [("task", False), ("prior", False), ("prior", True)])
+def test_training_writes_a_model_that_a_run_can_use(
+    role, recurrent, clip, finished_run, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(corpus, "_SHARD_FRAMES", 20)
     out = tmp_path / "mine.safetensors"
     if role == "task":
         train_landmarks(
             Recipe(out=out, corpus=tmp_path, steps=2, clips=4, batch=4, init="plax-landmarks"),
             CPU,
-            prior="plax-prior",
         )
         assert read_model(str(out), CascadeNet).config == read_model("plax-landmarks", CascadeNet).config
     else:
-        train_prior(Recipe(out=out, corpus=tmp_path, steps=2, clips=1, batch=2), CPU, task="plax-landmarks")
+        train_prior(
+            Recipe(out=out, corpus=tmp_path, steps=2, clips=1, batch=2), CPU, "plax-landmarks", recurrent
+        )
     run = measure(clip.recording, frames=2, **{role: str(out)})
     assert run.models[role] != finished_run.models[role]
     assert np.isfinite(run.steps[1].estimate).all()
@@ -93,7 +108,7 @@ def test_training_writes_a_model_that_a_run_can_use(role, clip, finished_run, tm
 def test_one_command_trains_every_shipped_model_and_a_rerun_changes_none(
     linewise, clip, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(corpus, "_SHARD_FRAMES", 28)
+    monkeypatch.setattr(corpus, "_SHARD_FRAMES", 20)
     command = "train", "shipped", "--out", tmp_path / "models", "--share=0.00006", "--device=cpu"
     assert linewise(*command)[0] == 0
     models = {path.stem: path for path in (tmp_path / "models").glob("plax-*.safetensors")}
@@ -104,7 +119,7 @@ def test_one_command_trains_every_shipped_model_and_a_rerun_changes_none(
     assert np.isfinite(run.steps[0].estimate).all()
     before = [path.read_bytes() for path in models.values()]
     code, printed, _ = linewise(*command)
-    assert (code, printed.count("Resuming")) == (0, 3)
+    assert (code, printed.count("Resuming")) == (0, 6)
     assert [path.read_bytes() for path in models.values()] == before
 
 
@@ -151,8 +166,8 @@ def test_two_processes_under_torchrun_see_other_examples_and_end_with_one_model(
 import os, torch
 from workbench.cli import main
 from workbench.training import landmarks
-def fit(network, losses, recipe, frozen, fit=landmarks.fit):
-    fit(network, losses, recipe, frozen)
+def fit(network, *arguments, fit=landmarks.fit, **keywords):
+    fit(network, *arguments, **keywords)
     state = [network.close_up.maps.weight, network.close_up.stem.norm.running_mean]
     torch.save(state, {str(tmp_path)!r} + "/" + os.environ["RANK"])
 landmarks.fit = fit

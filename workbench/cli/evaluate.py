@@ -1,9 +1,8 @@
 """`linewise evaluate` and `linewise bench`: the commands behind the figures in the docs."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -16,6 +15,25 @@ app = typer.Typer(help="Measure accuracy; each command prints Markdown tables.",
 
 Slices = Annotated[int | None, typer.Option(min=1, help="Only this many slices of each subject.")]
 Data = Annotated[Path, typer.Argument(help="The folder of public clips that holds echo/plax and echo/other.")]
+
+
+Policies = Annotated[
+    str, typer.Option(help="With commas, in place of --policy. They may include tuned-comb and oracle.")
+]
+_EVERY_POLICY = ",".join(POLICIES)
+Budgets = Annotated[list[int] | None, typer.Option("--budget", min=1, help="In place of --lines; repeat it.")]
+Seeds = Annotated[int, typer.Option(min=1, help="Each scan is repeated with this many seeds, from --seed.")]
+
+
+def _compared(
+    cases: Any, settings: Settings, policies: str, budgets: list[int] | None, seeds: int
+) -> list[Any]:
+    from workbench.evaluation.policies import compare_policies
+
+    repeats = range(settings.seed, settings.seed + seeds)
+    rows = list(compare_policies(cases, policies.split(","), budgets or [settings.lines], repeats))
+    print_table(rows)
+    return rows
 
 
 @app.command()
@@ -31,15 +49,55 @@ def simulated(
             show_default="910 and 1000",
         ),
     ] = None,
-    policies: Annotated[str, typer.Option(help="Separated by commas; used in place of --policy.")] = ",".join(
-        POLICIES
-    ),
+    policies: Policies = _EVERY_POLICY,
+    budgets: Budgets = None,
+    seeds: Seeds = 1,
+    figure: Annotated[
+        Path | None, typer.Option(metavar="PNG", help="Also draw error against budget.")
+    ] = None,
 ) -> None:
     """Compare policies on simulated patients."""
-    from workbench.evaluation.simulated import compare_policies
+    from workbench.evaluation.budget_figure import write_budget_figure
+    from workbench.evaluation.policies import Case
 
-    seeds = sorted({first + at for first in first_seed or (910, 1000) for at in range(clips)})
-    print_table(compare_policies(policies.split(","), seeds, settings))
+    patients = sorted({first + at for first in first_seed or (910, 1000) for at in range(clips)})
+    rows = _compared(
+        [Case.simulated(seed, settings) for seed in patients], settings, policies, budgets, seeds
+    )
+    if figure:
+        write_budget_figure(rows, figure)
+
+
+@app.command("policies")
+@with_settings
+def real_policies(
+    data: Data,
+    settings: Settings,
+    group: Annotated[str, typer.Option(help="The folder of clips within DATA/echo.")] = "plax",
+    policies: Policies = "tbig,tuned-comb,central,gig,random",
+    budgets: Budgets = None,
+    seeds: Seeds = 3,
+) -> None:
+    """Compare policies on those real clips whose full scan is reliable."""
+    from workbench.evaluation.policies import Case, measurable
+    from workbench.evaluation.real import read_clips
+
+    cases = measurable([Case.of(recording, settings) for recording in read_clips(data, group).values()])
+    typer.echo(f"{len(cases)} clips can be measured.")
+    _compared(cases, settings, policies, budgets, seeds)
+
+
+@app.command()
+@with_settings
+def comb(
+    settings: Settings, clips: Annotated[int, typer.Option(min=1, help="Simulated patients.")] = 24
+) -> None:
+    """Tune the blind comb's span and stride, one after the other."""
+    from workbench.evaluation.policies import TUNING_SEED, Case, tune_comb
+
+    print_table(
+        tune_comb([Case.simulated(TUNING_SEED + at, settings) for at in range(clips)], settings.lines)
+    )
 
 
 @app.command()
@@ -110,28 +168,15 @@ def bands(
     clips: Annotated[int, typer.Option(min=11, help="Simulated clips for each task.")] = 44,
 ) -> None:
     """Fit the 90% band, and report its coverage on real patients left out of the fit."""
-    from workbench.evaluation.calibration import RealCalibration, fit_simulated
-    from workbench.evaluation.real import labelled_calipers, read_clips
+    from workbench.evaluation.calibration import calibrate
+    from workbench.evaluation.real import read_clips
 
     recordings, fitted = read_clips(data, "plax"), {}
-    trials = [
-        Settings(lines=1),
-        Settings(lines=3),
-        Settings(lines=5),
-        Settings(samples=1),
-        Settings(lines=20),
-    ]
     for model in ("landmarks", "calipers"):
-        coefficients = fit_simulated(model, clips, frames=32)
-        runs = [
-            (name, recording, replace(trial, **labelled_calipers(name)) if model == "calipers" else trial)
-            for trial in (trials if model == "landmarks" else trials[:3])
-            for name, recording in recordings.items()
-        ]
-        calibration = RealCalibration(coefficients, runs)
+        calibration = calibrate(model, clips, recordings)
         print_table({"task": model, **row} for row in calibration.held_out_coverage())
         fitted[model] = calibration.refitted().round(4).tolist()
-    out.write_text(json.dumps({"version": 1, "coefficients": fitted}) + "\n")
+    out.write_text(json.dumps({"version": 2, "coefficients": fitted}) + "\n")
 
 
 @app.command()

@@ -19,13 +19,13 @@ app = typer.Typer(
 Out = Annotated[Path, typer.Option(help="The model file to write; a checkpoint is kept beside it.")]
 
 
-def _train(train: Callable[..., None], recipe: Recipe, *models: str | None) -> None:
+def _train(train: Callable[..., None], recipe: Recipe, *options: str | bool | None) -> None:
     from workbench.training.checkpoints import check_model_destination
     from workbench.training.processes import process_group
 
     check_model_destination(recipe.out)
     with process_group(recipe.device) as device:
-        train(recipe, device, *models)
+        train(recipe, device, *options)
 
 
 @app.command()
@@ -36,7 +36,7 @@ def shipped(
     ] = 1.0,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
 ) -> None:
-    """All three echo models, from nothing but the simulator."""
+    """Every shipped echo model, on simulated patients."""
     from workbench.training.processes import process_group
     from workbench.training.shipped import train_shipped
 
@@ -46,17 +46,11 @@ def shipped(
 
 @app.command()
 @with_settings
-def landmarks(
-    out: Out,
-    training: Training,
-    prior: Annotated[
-        str | None, typer.Option(help="A prior whose reconstructions it also learns to read.")
-    ] = None,
-) -> None:
+def landmarks(out: Out, training: Training) -> None:
     """The four-caliper model."""
     from workbench.training.shipped import LANDMARKS, train_landmarks
 
-    _train(train_landmarks, Recipe.of(out, training, **LANDMARKS), prior)
+    _train(train_landmarks, Recipe.of(out, training, **LANDMARKS))
 
 
 @app.command()
@@ -85,12 +79,17 @@ def corrections(
 def prior(
     out: Out,
     training: Training,
-    task: Annotated[str | None, typer.Option(help="A landmark model whose error joins the loss.")] = None,
+    task: Annotated[
+        str | None, typer.Option(help="The landmark model that will read its reconstructions.")
+    ] = None,
+    recurrent: Annotated[
+        bool, typer.Option(help="Without --init: the design that recalls earlier beats.")
+    ] = False,
 ) -> None:
     """The fast sampler's model."""
     from workbench.training.shipped import PRIOR, train_prior
 
-    _train(train_prior, Recipe.of(out, training, **PRIOR), task)
+    _train(train_prior, Recipe.of(out, training, **PRIOR), task, recurrent)
 
 
 @app.command()

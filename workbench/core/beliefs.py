@@ -1,13 +1,34 @@
 """Where a run keeps its images."""
 
+import json
+import math
 import shutil
 import weakref
+import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from workbench.core.scratch import working_folder
 from workbench.core.step import Belief
+
+_IMAGES = ("samples", "deviation", "saliency", "exact_mean")
+_PACKED = "packed"
+
+
+def _packed(images: np.ndarray) -> np.ndarray:
+    """Each row's bytes less those of the row above, Huffman-coded: lossless, and far quicker than PNG."""
+    rows = np.ascontiguousarray(images).reshape(-1, images.shape[-1]).view(np.uint8)
+    coder = zlib.compressobj(strategy=zlib.Z_HUFFMAN_ONLY)
+    return np.frombuffer(
+        coder.compress(np.diff(rows, axis=0, prepend=np.uint8(0)).data) + coder.flush(), np.uint8
+    )
+
+
+def _unpacked(packed: np.ndarray, shape: list[int], kind: str) -> np.ndarray:
+    steps = np.frombuffer(zlib.decompress(packed.data), np.uint8).reshape(math.prod(shape[:-1]), -1)
+    return steps.cumsum(axis=0, dtype=np.uint8).view(kind).reshape(shape)
 
 
 class Beliefs:
@@ -25,9 +46,16 @@ class Beliefs:
 
     def __getitem__(self, frame: int) -> Belief:
         with np.load(self.path(frame)) as stored:
-            return Belief(**stored)
+            arrays = dict(stored)
+        for name, (shape, kind) in json.loads(str(arrays.pop(_PACKED, "{}"))).items():
+            arrays[name] = _unpacked(arrays[name], shape, kind)
+        return Belief(**arrays).enlarged()
 
     def __setitem__(self, frame: int, belief: Belief) -> None:
-        np.savez(
-            self.path(frame), **{name: image for name, image in vars(belief).items() if image is not None}
+        arrays: dict[str, Any] = {name: image for name, image in vars(belief).items() if image is not None}
+        images = {name: arrays[name] for name in _IMAGES if name in arrays}
+        arrays[_PACKED] = json.dumps(
+            {name: (image.shape, image.dtype.name) for name, image in images.items()}
         )
+        arrays |= {name: _packed(image) for name, image in images.items()}
+        np.savez(self.path(frame), **arrays)

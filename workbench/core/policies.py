@@ -17,7 +17,7 @@ CENTRAL_SHARE = 5 / 8
 """The middle of a sector, where a sonographer keeps the ventricle."""
 _DENSITY_POWER, _DENSITY_WIDTH = 0.6, 0.5
 """The density falls as (width + distance in lines) ^ -power. The best of four on training cines."""
-_GOLDEN = (5**0.5 - 1) / 2
+GOLDEN = (5**0.5 - 1) / 2
 
 
 class Choice(NamedTuple):
@@ -71,9 +71,9 @@ def comb(evidence: Evidence, count: int, offset: float = 0.5, share: float = 1.0
     return _blind((total - span) // 2 + (np.arange(count) * span + int(offset * span)) // count, evidence)
 
 
-def _golden_offset(frame: int) -> float:
+def _golden_offset(frame: int, seed: int) -> float:
     """Moving by the golden ratio of the pitch, each frame's teeth fall in the widest gaps so far."""
-    return (0.5 + frame * _GOLDEN) % 1
+    return (0.5 + (frame + seed * GOLDEN) * GOLDEN) % 1
 
 
 def tbig(evidence: Evidence, settings: "LoopSettings", rng: np.random.Generator) -> Choice:
@@ -88,12 +88,12 @@ def gig(evidence: Evidence, settings: "LoopSettings", rng: np.random.Generator) 
 
 def central(evidence: Evidence, settings: "LoopSettings", rng: np.random.Generator) -> Choice:
     """A moving comb over the middle lines: the strongest blind policy on real clips."""
-    return comb(evidence, settings.lines, _golden_offset(evidence.frame), CENTRAL_SHARE)
+    return comb(evidence, settings.lines, _golden_offset(evidence.frame, settings.seed), CENTRAL_SHARE)
 
 
 def equispaced(evidence: Evidence, settings: "LoopSettings", rng: np.random.Generator) -> Choice:
     """A moving comb over all the lines."""
-    return comb(evidence, settings.lines, _golden_offset(evidence.frame))
+    return comb(evidence, settings.lines, _golden_offset(evidence.frame, settings.seed))
 
 
 def variable_density(evidence: Evidence, settings: "LoopSettings", rng: np.random.Generator) -> Choice:
@@ -103,7 +103,7 @@ def variable_density(evidence: Evidence, settings: "LoopSettings", rng: np.rando
     # A line takes at most one tooth. With the n densest sure, the rest share what is left of the budget.
     rests = np.cumsum(np.sort(density))[::-1][: settings.lines]
     chances = np.minimum(density * ((settings.lines - np.arange(settings.lines)) / rests).max(), 1)
-    teeth = np.floor(np.cumsum(chances) + _golden_offset(evidence.frame))
+    teeth = np.floor(np.cumsum(chances) + _golden_offset(evidence.frame, settings.seed))
     hits = np.diff(teeth, prepend=0)
     return Choice(np.sort(np.lexsort((chances, hits))[-settings.lines :]).tolist(), shares(chances))
 

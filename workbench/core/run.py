@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
@@ -45,6 +45,8 @@ class Run(Generic[ScanType, SettingsType, StepType]):
     uncorrected: dict[int, StepType] = field(default_factory=dict)
     """By frame: the steps that corrections have replaced."""
     remarks: Remarks = Remarks()  # noqa: RUF009
+    retired_settings: dict[str, Any] = field(default_factory=dict)
+    """Those with which an earlier release made the run, and which this one no longer offers."""
 
     def __post_init__(self) -> None:
         self.settings = self.modality.accept(self.settings)  # type: ignore[assignment]
@@ -58,7 +60,7 @@ class Run(Generic[ScanType, SettingsType, StepType]):
         """Put these `frames`, which these `models` made, in place of the run's own."""
         for frame, (step, belief) in enumerate(frames):
             if frame == 0:
-                self.steps, self.uncorrected, self.models = [], {}, models
+                self.steps, self.uncorrected, self.models, self.retired_settings = [], {}, models, {}
             yield self.keep(step, belief)
 
     def keep(self, step: Step, belief: Belief) -> StepType:

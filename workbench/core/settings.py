@@ -57,7 +57,7 @@ class Acquisition:
         live=True,
     )
     calibration_frames: int = setting(
-        0, "Scan this many frames in full first, and learn the patient from them.", min=0, max=200
+        0, "Scan this many frames in full first, for later beats to draw on.", min=0, max=200
     )
 
 

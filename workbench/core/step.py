@@ -27,6 +27,26 @@ def unknown(*shape: int) -> Any:
     return field(default_factory=lambda: np.full(shape, np.nan, np.float32))
 
 
+def _doubled(rows: np.ndarray) -> np.ndarray:
+    """(n, ...) to (2 n, ...), by linear interpolation."""
+    edged, result = (
+        np.concatenate([rows[:1], rows, rows[-1:]]) / 4,
+        np.empty((2 * len(rows), *rows.shape[1:]), rows.dtype),
+    )
+    np.add(edged[:-2], own := 3 * edged[1:-1], out=result[::2])
+    np.add(edged[2:], own, out=result[1::2])
+    return result
+
+
+def _enlarged(images: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """(..., rows, columns) to (..., *shape) in the same type. Each axis grows by a power of two."""
+    result = images.astype(np.float32)
+    for axis, size in zip((-1, -2), shape[::-1], strict=True):
+        while result.shape[axis] < size:
+            result = _doubled(np.ascontiguousarray(result.swapaxes(0, axis))).swapaxes(0, axis)
+    return (result + 0.5 * (images.dtype == np.uint8)).astype(images.dtype, order="C")
+
+
 @dataclass(frozen=True, eq=False)
 class Belief:
     """The images of one step: on the polar grid for echo, and magnitudes for MRI."""
@@ -38,9 +58,28 @@ class Belief:
     saliency: np.ndarray
     """float16 (rows, columns): Eq. 2, as a share of its peak."""
     exact_mean: np.ndarray | None = None
-    """uint8 (rows, columns), where the posterior has a closed form."""
+    """uint8 (rows, columns), where the sampler knows the mean better than its samples tell."""
     acquired: np.ndarray | None = None
     """The lines' values as a live source told them, since no recording holds them."""
+    known: np.ndarray | None = None
+    """bool (columns,) that were acquired. With it, the images may be coarse until they are `enlarged`."""
+    known_values: np.ndarray | None = None
+    """uint8 (rows, those columns), where the samples are too coarse to hold them."""
+
+    def enlarged(self) -> "Belief":
+        """With every image on the full grid, and the acquired lines exact."""
+        if self.known is None:
+            return self
+        shape = (self.samples.shape[1], len(self.known))
+        samples, deviation = _enlarged(self.samples, shape), _enlarged(self.deviation, shape) * ~self.known
+        saliency = _enlarged(self.saliency.astype(np.float32), shape)
+        mean = None if self.exact_mean is None else _enlarged(self.exact_mean, shape)
+        for images in (samples, mean):
+            if images is not None and self.known_values is not None:
+                images[..., self.known] = self.known_values
+        return Belief(
+            samples, deviation, (saliency / (saliency.max() or 1)).astype(np.float16), mean, self.acquired
+        )
 
     @classmethod
     def empty(cls, samples: int, shape: tuple[int, int]) -> "Belief":

@@ -9,10 +9,13 @@ import numpy as np
 
 from workbench.echo.sector import LINES
 from workbench.echo.step import EchoStep
+from workbench.echo.trust import distance_to_calipers
 
 LEVEL = 0.9
 HISTORY = 6
 """How many steps, the current one included, the cues look at."""
+POLICY_CUES = ("tbig", "gig", "random")
+"""Each errs by a factor of its own, against that of the combs and of a user's policy."""
 CALIBRATION = Path(__file__).with_name("bands.json")
 
 
@@ -29,8 +32,10 @@ def cues(recent: Sequence[EchoStep]) -> np.ndarray:
         np.log(step.noise + 0.01),
         np.log(acquired),
         np.log(1.002 - acquired / LINES),
-        1 / step.settings.samples,
+        0.0 if step.settings.reads_mean else 1 / step.settings.samples,
         1 / len(recent),
+        np.log(np.mean([distance_to_calipers(each, step.points) for each in recent[-2:]]) + 3),
+        *(step.settings.policy == name for name in POLICY_CUES),
     )
     return np.stack(np.broadcast_arrays(*columns), axis=-1)
 

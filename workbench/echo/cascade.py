@@ -4,34 +4,103 @@ from typing import NamedTuple
 
 import torch
 
-from workbench.echo.landmarks import LandmarkTask, Ruler, covariance
-from workbench.echo.networks.close_up_net import CLOSE_UP_GRID, CascadeNet, calipers_in_line
-from workbench.echo.networks.landmark_net import heatmaps
+from workbench.core.graphs import Replayed
+from workbench.echo.landmarks import Overview, Ruler
+from workbench.echo.networks.close_up_net import (
+    CLOSE_UP_GRID,
+    CascadeNet,
+    CloseUpNet,
+    CloseUpOutput,
+    calipers_in_line,
+)
+from workbench.echo.networks.landmark_net import LandmarkNet, centre_of_mass, heatmaps
 from workbench.echo.peak_guide import PeakGuide
 from workbench.echo.reading import Reading
 from workbench.echo.recording import Recording
-from workbench.echo.window import Window, centres, in_plane, on_grid
+from workbench.echo.sector import Sector
+from workbench.echo.window import Aim, Window, centres, in_plane, on_grid
 
-_FOLLOWING = 0.15
-"""How far the window moves toward each frame's calipers. It follows the probe, not the beat."""
-_FIRST_LOOKS = 2
-"""A first frame has no earlier one to aim by, so the close-up aims itself this often."""
-OVERVIEW_SHARE = 0.3
-"""In each caliper. The overview is the coarser reader, but it is steadier on reconstructions."""
+_OWN_LOOKS = 2
+_SETTLING, _PERIOD = 7, 3
+"""The overview reads each of a scan's first frames, then one in a few, as a ventricle stays in place."""
 
 
-class Sighting(NamedTuple):
-    """What both networks see in the images of one frame."""
+def is_due(frame: int, lag: int = 0) -> bool:
+    """Whether the overview reads a frame, or did `lag` frames before it."""
+    return frame < _SETTLING or (frame - lag) % _PERIOD == 0
+
+
+class Found(NamedTuple):
+    """What the overview makes of some frames. Every field starts with the frames."""
 
     window: Window
-    logits: torch.Tensor
-    """(images, 4, *CLOSE_UP_GRID): the close-up's heatmaps."""
-    guided: torch.Tensor
-    """Those, with what the earlier frames and the walls' usual thickness add."""
-    overview: Reading
-    long_axis: torch.Tensor
-    """() the probability of the view, by both networks."""
-    mitral_opening: torch.Tensor
+    view_logits: torch.Tensor
+    """(frames, 2): is it a parasternal long axis, and is it mirrored."""
+
+
+class Finder:
+    """Aims a window at the ventricle in each frame of one scan, which must come in order."""
+
+    def __init__(self, network: LandmarkNet, sector: Sector) -> None:
+        self._overview, self._sector = Overview(network), sector
+        self._aim, self._frame = Aim.unset(1, device := network.view.weight.device), 0
+        self._survey_one = Replayed(self._survey, device)
+
+    @torch.no_grad()
+    def _survey(self, frames: torch.Tensor) -> torch.Tensor:
+        """(frames, 3, 2): the outer calipers in the plane, then the logits of the view."""
+        logits, view_logits = self._overview(frames)
+        ends = in_plane(self._sector, centre_of_mass(heatmaps(logits[:, ::3])))
+        return torch.cat([ends, view_logits[:, None]], dim=1)
+
+    def _follow(self, survey: torch.Tensor, frames: int) -> None:
+        aim = self._aim.follow(survey[None, :2], survey[None, 2, 0].sigmoid(), frames)
+        self._found = Found(Window.around(aim, self._overview.mirrored[None]), survey[None, 2].clone())
+
+    def run_up(self, frames: torch.Tensor) -> None:
+        """Aim by some frames that are not the scan's next."""
+        for survey in self._survey(frames):
+            self._follow(survey, 1)
+
+    def __call__(self, frames: torch.Tensor) -> Found:
+        numbers, each = range(self._frame, self._frame + len(frames)), []
+        if due := [frame for number, frame in zip(numbers, frames, strict=True) if is_due(number)]:
+            surveys = iter((self._survey_one if len(frames) == 1 else self._survey)(torch.stack(due)))
+        for number in numbers:
+            if is_due(number):
+                self._follow(next(surveys), 1 if number < _SETTLING else _PERIOD)
+            each.append((*self._found.window, self._found.view_logits))
+        self._frame = numbers.stop
+        centre, axes, view_logits = map(torch.cat, zip(*each, strict=True))
+        return Found(Window(centre, axes), view_logits)
+
+    def sharpened(self, found: Found, picture: torch.Tensor, close_up: CloseUpNet) -> Found:
+        """For a single picture, which has no other frames to steady its aim, so the close-up aims itself."""
+        for _ in range(_OWN_LOOKS):
+            maps = heatmaps(close_up(picture, self._sector, found.window).heatmap_logits)
+            aim = self._aim.ends.lerp_(found.window.to_plane(calipers_in_line(maps))[:, ::3], 0.5)
+            found = found._replace(window=Window.around(aim, self._overview.mirrored[None]))
+        return found
+
+
+def readings_of(maps: torch.Tensor, found: Found, close: CloseUpOutput, recording: Recording) -> Reading:
+    """From the close-up's heatmaps (frames, 4, *CLOSE_UP_GRID). Every field starts with the frames."""
+    inside = calipers_in_line(maps)
+    places, ruler = found.window.to_plane(inside), Ruler(recording)
+    # The calipers run down the window, so only their spread in that direction blurs a length.
+    offsets = centres(CLOSE_UP_GRID[0], maps.device) - inside[..., :1]
+    variances = (maps.sum(dim=-1) * offsets.square()).sum(dim=-1) * found.window.axes[:, 0].square().sum(
+        1, True
+    )
+    long_axis, mirrored = found.view_logits.unbind(1)
+    return Reading(
+        each=(lengths := ruler.between(places)),
+        pooled=lengths,
+        points=on_grid(recording.sector, places),
+        deviation=ruler.in_order((variances[:, 1:] + variances[:, :-1]).sqrt()),
+        view=torch.stack([(close.long_axis_logit + long_axis) / 2, mirrored], dim=1).sigmoid(),
+        mitral_opening=close.opening_logit.sigmoid(),
+    )
 
 
 class CascadeTask:
@@ -42,63 +111,20 @@ class CascadeTask:
     """
 
     def __init__(self, network: CascadeNet, recording: Recording) -> None:
-        self._close_up, self._overview = network.close_up, LandmarkTask(network.overview, recording)
-        self._sector, self._ruler = recording.sector, Ruler(recording)
+        self.network, self._recording = network, recording
+        self.find, self._ruler = Finder(network.overview, recording.sector), Ruler(recording)
         self._guide = PeakGuide(CLOSE_UP_GRID, network.close_up.view.weight.device)
-        self._aim: torch.Tensor | None = None
-        """(1, 2, 2): where the outer calipers have lately been, in the plane."""
-        self._seen = network.close_up.view.weight.new_zeros(())
-        """How many frames have shown the long axis."""
 
     def __call__(self, images: torch.Tensor) -> Reading:
-        return self.read(self.look(images))
+        return self.read(images, self.find(images.detach().mean(dim=0, keepdim=True)))
 
-    def _first_aim(self, image: torch.Tensor, aim: torch.Tensor, mirrored: torch.Tensor) -> torch.Tensor:
-        for _ in range(_FIRST_LOOKS):
-            window = Window.around(aim, mirrored)
-            maps = heatmaps(self._close_up(image, self._sector, window).heatmap_logits)
-            aim = aim.lerp(window.to_plane(calipers_in_line(maps))[:, ::3], 0.5)
-        return aim
-
-    def look(self, images: torch.Tensor) -> Sighting:
-        """Frames come in order."""
+    def read(self, images: torch.Tensor, found: Found) -> Reading:
+        close = self.network.close_up(images, self._recording.sector, found.window)
+        maps = heatmaps(self._guide(close.heatmap_logits))
         with torch.no_grad():
-            mean = images.mean(dim=0, keepdim=True)
-            overview = self._overview(mean)
-            ends, mirrored = in_plane(self._sector, overview.points[None, ::3]), self._overview.mirrored[None]
-            # The first frames soon outweigh one another, and a frame with no ventricle hardly moves the aim.
-            self._seen = self._seen + overview.view[0]
-            following = overview.view[0] * (1 / (self._seen + 1e-3)).clamp(min=_FOLLOWING)
-            aim = (
-                self._first_aim(mean, ends, mirrored)
-                if self._aim is None
-                else self._aim.lerp(ends, following)
+            judged = close._replace(
+                long_axis_logit=close.long_axis_logit.mean(0, True),
+                opening_logit=close.opening_logit.mean(0, True),
             )
-        window = Window.around(aim, mirrored)
-        output = self._close_up(images, self._sector, window)
-        guided = self._guide(output.heatmap_logits)
-        with torch.no_grad():
-            places = window.to_plane(calipers_in_line(heatmaps(guided).mean(dim=0)))
-            self._aim = aim.lerp(places[:, ::3], _FOLLOWING * overview.view[0])
-            long_axis = ((output.long_axis_logit.mean() + overview.view[0].logit(1e-6)) / 2).sigmoid()
-            opening = output.opening_logit.sigmoid().mean()
-        return Sighting(window, output.heatmap_logits, guided, overview, long_axis, opening)
-
-    def read(self, sighting: Sighting) -> Reading:
-        window, maps = sighting.window, heatmaps(sighting.guided)
-        second = in_plane(self._sector, sighting.overview.points)
-        each = self._ruler.between(window.to_plane(calipers_in_line(maps)).lerp(second, OVERVIEW_SHARE))
-        with torch.no_grad():
-            pooled = maps.mean(dim=0)
-            places = window.to_plane(calipers_in_line(pooled))[0].lerp(second, OVERVIEW_SHARE)
-            spread = covariance(pooled, *(centres(cells, maps.device) for cells in CLOSE_UP_GRID))
-            return Reading(
-                each=each,
-                pooled=self._ruler.between(places),
-                points=on_grid(self._sector, places),
-                deviation=self._ruler.deviation_in_plane(places, window.axes.mT @ spread @ window.axes),
-                view=torch.stack([sighting.long_axis, sighting.overview.view[1]]),
-                mitral_opening=sighting.mitral_opening,
-                second_points=sighting.overview.points,
-                second_deviation=sighting.overview.deviation,
-            )
+            pooled = readings_of(maps.mean(0, True), found, judged, self._recording).of_frame(0)
+        return pooled._replace(each=self._ruler.between(found.window.to_plane(calipers_in_line(maps))))

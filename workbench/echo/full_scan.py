@@ -1,10 +1,10 @@
 """The reading of a fully sampled clip, which may use later frames as well as earlier ones.
 
-It looks a few frames ahead and no further, so a clip of any length is read at constant memory.
+Frames are read a batch at a time, and one batch ahead, so a clip of any length is read at constant memory.
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice, repeat
 from math import ceil
 from typing import NamedTuple, TypeVar
@@ -13,22 +13,26 @@ import numpy as np
 import torch
 
 from workbench.core.measurement import grey_levels
-from workbench.echo.cascade import CascadeTask, Sighting
+from workbench.echo.cascade import CascadeTask, Finder, Found, readings_of
 from workbench.echo.landmarks import Ruler
 from workbench.echo.line_grid import to_grid
-from workbench.echo.networks.close_up_net import CLOSE_UP_GRID
+from workbench.echo.networks.close_up_net import CLOSE_UP_GRID, CascadeNet, CloseUpOutput, at_finest
+from workbench.echo.networks.landmark_net import heatmaps
 from workbench.echo.peak_guide import PeakGuide
 from workbench.echo.reading import Reading
 from workbench.echo.recording import Recording
+from workbench.echo.second_reader import SecondReader
 from workbench.echo.settings import EchoSettings
 from workbench.echo.tasks import make_task
 
 Item = TypeVar("Item")
 
+_BATCH = 12
+"""Frames. The networks take half as long for each as they would alone."""
 _RUN_UP = 4
 """Frames that are first read backward, so that the first frame too has others to be aimed by."""
-_HINDSIGHT = 5
-"""Later frames that help to choose among a heatmap's peaks."""
+_HINDSIGHT = 4
+"""Frames of the next batch that help to choose among a heatmap's peaks."""
 _SMOOTHING_S = 0.04
 """A local parabola of this width keeps the trough of a fast heart, and averages speckle out."""
 _UNTIMED_FPS = 20.0
@@ -39,8 +43,20 @@ _SMOOTHING_FRAMES = (0.3, 4.0)
 
 class ClipReading(NamedTuple):
     reading: Reading
+    disagreement: float = 0.0
+    """Of the second reader about LVID, as a share of it."""
+    second_doubt: float = 0.0
+    """That reader's own."""
     jump: float = 0.0
     """The larger change of LVID to the frame before or after, over the larger of the two lengths."""
+
+
+class _Batch(NamedTuple):
+    frames: torch.Tensor
+    found: Found
+    close: CloseUpOutput
+    guided: torch.Tensor
+    """The close-up's heatmap logits, with what the earlier frames and the walls' usual thickness add."""
 
 
 def in_context(items: Iterable[Item], reach: int) -> Iterator[tuple[list[Item], Item, list[Item]]]:
@@ -53,12 +69,16 @@ def in_context(items: Iterable[Item], reach: int) -> Iterator[tuple[list[Item], 
             yield [one for one in before if one is not None], item, [one for one in after if one is not None]
 
 
-def with_hindsight(sighting: Sighting, later: Sequence[Sighting], guide: PeakGuide) -> Sighting:
-    """The backward half of the forward-backward algorithm (Rabiner 1989); `guided` holds the forward half."""
-    guide.forget()
-    for each in reversed(later):
-        guide(each.logits)
-    return sighting._replace(guided=sighting.guided + guide.nearness())
+def hindsight(logits: torch.Tensor) -> torch.Tensor:
+    """What the later frames add to each frame's heatmap logits (frames, 4, *CLOSE_UP_GRID).
+
+    It is the backward half of the forward-backward algorithm (Rabiner 1989).
+    """
+    guide, added = PeakGuide(CLOSE_UP_GRID, logits.device), []
+    for frame in reversed(logits.split(1)):
+        added.append(guide.nearness())
+        guide(frame)
+    return torch.stack(added[::-1])
 
 
 def parabola_weights(offsets: np.ndarray, precisions: np.ndarray, width: float) -> np.ndarray:
@@ -71,30 +91,25 @@ def parabola_weights(offsets: np.ndarray, precisions: np.ndarray, width: float) 
 
 
 def _smoothed(
-    before: list[Reading], reading: Reading, after: list[Reading], width: float, ruler: Ruler
-) -> Reading:
-    near = [*before, reading, *after]
-    deviations = torch.stack([each.deviation[0] for each in near]).cpu().numpy().astype(float)
+    before: list[ClipReading], frame: ClipReading, after: list[ClipReading], width: float, ruler: Ruler
+) -> ClipReading:
+    near = [each.reading for each in (*before, frame, *after)]
+    deviations, seen = np.array([(each.deviation.numpy()[0], each.view.numpy()[0]) for each in near], float).T
     offsets = np.arange(len(near), dtype=float) - len(before)
     # A frame that shows no ventricle must not drag its neighbours' calipers.
-    seen = torch.stack([each.view[0] for each in near]).cpu().numpy() + 1e-3
-    shares = parabola_weights(offsets, seen / (deviations**2 + 1e-12), width)
-    weights = reading.points.new_tensor(shares.tolist())
-    points = torch.tensordot(weights, torch.stack([each.points for each in near]), 1)
-    second = torch.stack([each.second_points for each in near])  # type: ignore[misc]
-    spreads = torch.stack([each.second_deviation for each in near])  # type: ignore[misc]
-    return reading._replace(
-        pooled=ruler.lengths(points),
-        points=points,
-        second_points=torch.tensordot(weights, second, 1),
-        second_deviation=torch.tensordot(weights.abs() / weights.abs().sum(), spreads, 1),
+    weights = parabola_weights(offsets, (seen + 1e-3) / (deviations**2 + 1e-12), width)
+    points = torch.stack([each.points for each in near], dim=-1) @ torch.from_numpy(
+        weights.astype(np.float32)
     )
+    return frame._replace(reading=frame.reading._replace(pooled=ruler.lengths(points), points=points))
 
 
-def _with_jump(before: list[Reading], reading: Reading, after: list[Reading]) -> ClipReading:
-    lvid = float(reading.pooled[0])
-    others = [float(other.pooled[0]) for other in (*before, *after)]
-    return ClipReading(reading, max((abs(other - lvid) / max(other, lvid) for other in others), default=0.0))
+def _with_neighbours(before: list[ClipReading], frame: ClipReading, after: list[ClipReading]) -> ClipReading:
+    lvid, *others = (float(each.reading.pooled[0]) for each in (frame, *before, *after))
+    jump = max((abs(other - lvid) / max(other, lvid, 1e-9) for other in others), default=0.0)
+    # Calipers that are doubted just before and just after a frame have not been found in between.
+    between = min(before[-1].second_doubt, after[0].second_doubt) if before and after else 0.0
+    return frame._replace(jump=jump, second_doubt=max(frame.second_doubt, between))
 
 
 class FullScan:
@@ -110,14 +125,14 @@ class FullScan:
         """A reading for each frame that is not blank."""
         frames = enumerate(self._recording.frames[: self._settings.frames])
         shown = (frame for frame, pixels in frames if pixels.any())
-        if not self.looks_ahead:
-            yield from (ClipReading(self._task(self._image(frame))) for frame in shown)
+        if not isinstance(self._task, CascadeTask):
+            yield from (ClipReading(self._task(self._images([frame]))) for frame in shown)
             return
         for stretch in self._stretches(np.fromiter(shown, int)):
-            yield from self._read(stretch.tolist())
+            yield from self._read(self._task.network, stretch.tolist())
 
-    def _image(self, frame: int) -> torch.Tensor:
-        return to_grid(grey_levels(self._recording.frames[frame], self._device))[None]
+    def _images(self, frames: list[int]) -> torch.Tensor:
+        return to_grid(grey_levels(np.stack([self._recording.frames[at] for at in frames]), self._device))
 
     def _stretches(self, shown: np.ndarray) -> list[np.ndarray]:
         """Calibration frames end a stretch too: their reading must owe nothing to lines never acquired."""
@@ -126,18 +141,33 @@ class FullScan:
         calibrated = np.arange(len(shown)) >= self._settings.calibration_frames
         return np.split(shown, 1 + np.flatnonzero(np.diff(cuts + calibrated)))
 
-    def _read(self, frames: list[int]) -> Iterator[ClipReading]:
-        """`frames` follow one another with no cut."""
-        task = make_task(self._recording, self._settings, self._device)
-        assert isinstance(task, CascadeTask)
-        for frame in frames[_RUN_UP:0:-1]:
-            task.look(self._image(frame))
-        sightings = (task.look(self._image(frame)) for frame in frames)
-        guide, ruler = PeakGuide(CLOSE_UP_GRID, self._device), Ruler(self._recording)
-        readings = (
-            task.read(with_hindsight(sighting, later, guide))
-            for _, sighting, later in in_context(sightings, _HINDSIGHT)
+    def _batches(self, network: CascadeNet, frames: list[int]) -> Iterator[_Batch]:
+        sector = self._recording.sector
+        finder, guide = Finder(network.overview, sector), PeakGuide(CLOSE_UP_GRID, self._device)
+        if run_up := frames[_RUN_UP:0:-1]:
+            finder.run_up(self._images(run_up))
+        for start in range(0, len(frames), _BATCH):
+            found = finder(images := at_finest(self._images(frames[start : start + _BATCH])))
+            if len(frames) == 1:
+                found = finder.sharpened(found, images, network.close_up)
+            close = network.close_up(images, sector, found.window)
+            yield _Batch(images, found, close, torch.cat(list(map(guide, close.heatmap_logits.split(1)))))
+
+    def _unsmoothed(self, batch: _Batch, later: list[_Batch], second: SecondReader) -> Iterator[ClipReading]:
+        logits = torch.cat(
+            [batch.close.heatmap_logits, *(each.close.heatmap_logits[:_HINDSIGHT] for each in later)]
         )
+        maps = heatmaps(batch.guided + hindsight(logits)[: len(batch.frames)])
+        readings = readings_of(maps, batch.found, batch.close, self._recording).applied(torch.Tensor.cpu)
+        readings, *doubts = second.check(batch.frames, readings)
+        return map(ClipReading, map(readings.of_frame, range(len(maps))), *(each.tolist() for each in doubts))
+
+    def _read(self, network: CascadeNet, frames: list[int]) -> Iterator[ClipReading]:
+        """`frames` follow one another with no cut."""
+        second = SecondReader(network.overview, self._recording)
+        batches = in_context(self._batches(network, frames), 1)
+        readings = chain.from_iterable(self._unsmoothed(batch, later, second) for _, batch, later in batches)
         width = float(np.clip(_SMOOTHING_S * (self._recording.fps or _UNTIMED_FPS), *_SMOOTHING_FRAMES))
+        ruler = Ruler(self._recording)
         smooth = (_smoothed(*near, width, ruler) for near in in_context(readings, ceil(2.5 * width)))
-        return (_with_jump(*near) for near in in_context(smooth, 1))
+        return (_with_neighbours(*near) for near in in_context(smooth, 1))

@@ -1,7 +1,5 @@
 """IVS, LVID and LVPW from the landmark model's heatmaps."""
 
-from collections.abc import Callable
-
 import torch
 
 from workbench.core.filters import resize
@@ -29,7 +27,11 @@ class Ruler:
 
     def between(self, places: torch.Tensor) -> torch.Tensor:
         """(..., 4, 2) in the plane to (..., 3) in the order of MEASURES."""
-        septum, cavity, wall = places.diff(dim=-2).norm(dim=-1).unbind(-1)
+        return self.in_order(places.diff(dim=-2).norm(dim=-1))
+
+    def in_order(self, gaps: torch.Tensor) -> torch.Tensor:
+        """(..., 3) in the plane, nearest the probe first, to the recording's unit, in MEASURES' order."""
+        septum, cavity, wall = gaps.unbind(-1)
         return self._scale * torch.stack([cavity, septum, wall], dim=-1)
 
     def lengths(self, points: torch.Tensor) -> torch.Tensor:
@@ -37,44 +39,34 @@ class Ruler:
         return self.between(in_plane(self._sector, points))
 
     def deviation(self, points: torch.Tensor, covariances: torch.Tensor) -> torch.Tensor:
-        """(3,) standard deviation of each length, where the (4, 2) points have (4, 2, 2) covariances."""
-        return _propagated(self.lengths, points, covariances)
-
-    def deviation_in_plane(self, places: torch.Tensor, covariances: torch.Tensor) -> torch.Tensor:
-        """As `deviation`, with both in the plane."""
-        return _propagated(self.between, places, covariances)
-
-
-def _propagated(
-    lengths: Callable[[torch.Tensor], torch.Tensor], points: torch.Tensor, covariances: torch.Tensor
-) -> torch.Tensor:
-    nudges = torch.eye(8, device=points.device).reshape(8, 4, 2) / 2
-    slopes = (lengths(points + nudges) - lengths(points - nudges)).reshape(4, 2, 3)
-    return (slopes * (covariances @ slopes)).sum(dim=(0, 1)).clamp(min=0).sqrt()
+        """(..., 3) deviation of each length, for points (..., 4, 2) of covariances (..., 4, 2, 2)."""
+        nudges, points = torch.eye(8, device=points.device).reshape(8, 4, 2) / 2, points[..., None, :, :]
+        slopes = (self.lengths(points + nudges) - self.lengths(points - nudges)).unflatten(-2, (4, 2))
+        return (slopes * (covariances @ slopes)).sum(dim=(-3, -2)).clamp(min=0).sqrt()
 
 
 def covariance(maps: torch.Tensor, rows: torch.Tensor, columns: torch.Tensor) -> torch.Tensor:
-    """(points, 2, 2) covariance of maps (points, rows, columns) that each sum to one."""
-    cells = torch.cartesian_prod(rows, columns)
-    weights = maps.flatten(1)[..., None]
-    offsets = cells - (weights * cells).sum(dim=1, keepdim=True)
-    return (weights * offsets).mT @ offsets
+    """(..., 2, 2) covariance of maps (..., rows, columns) that each sum to one."""
+    by_row, by_column = maps.sum(dim=-1), maps.sum(dim=-2)
+    down, across = rows - (by_row @ rows)[..., None], columns - (by_column @ columns)[..., None]
+    joint = (down[..., None, :] @ maps @ across[..., None])[..., 0, 0]
+    entries = (by_row * down.square()).sum(dim=-1), joint, joint, (by_column * across.square()).sum(dim=-1)
+    return torch.stack(entries, dim=-1).unflatten(-1, (2, 2))
 
 
-def _flipped_if(flip: torch.Tensor, maps: torch.Tensor) -> torch.Tensor:
+def flipped_if(flip: torch.Tensor, maps: torch.Tensor) -> torch.Tensor:
     return torch.where(flip, maps.flip(-1), maps)
 
 
-class LandmarkTask:
-    """As in the paper: heatmaps are averaged over the images, and each caliper is a centre of mass."""
+class Overview:
+    """A `LandmarkNet` on one scan. A mirrored clip is read flipped, to measure as its original does."""
 
-    def __init__(self, network: LandmarkNet, recording: Recording) -> None:
-        self._network, self._ruler = network, Ruler(recording)
-        self._guide = PeakGuide(HEATMAP_GRID, network.view.weight.device)
+    def __init__(self, network: LandmarkNet) -> None:
+        self._network = network
         self._evidence: torch.Tensor | None = None
         """Recent evidence that the view is mirrored, as a sum of logits."""
         self.mirrored = torch.zeros((), dtype=torch.bool, device=network.view.weight.device)
-        """Whether the last frame was read as a mirrored one."""
+        """Whether the last images were read as mirrored ones."""
 
     @torch.no_grad()
     def _first_evidence(self, images: torch.Tensor) -> torch.Tensor:
@@ -83,20 +75,34 @@ class LandmarkTask:
         as_it_is, flipped = self._network(torch.stack([mean, mean.flip(-1)])).view_logits[:, 1]
         return (as_it_is - flipped) / 2
 
-    def __call__(self, images: torch.Tensor) -> Reading:
+    def __call__(self, images: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The logits of the heatmaps and of the view, as they apply to the images as given."""
         images = resize(images, GRID, "area")
-        evidence = self._first_evidence(images) if self._evidence is None else self._evidence
-        # A mirrored clip is read the usual way round, so that it measures as its original does.
-        self.mirrored = flip = evidence > 0
-        output = self._network(_flipped_if(flip, images))
-        maps = heatmaps(self._guide(_flipped_if(flip, output.heatmap_logits)))
+        if self._evidence is None:
+            self._evidence = self._first_evidence(images)
+        flip = self.mirrored.copy_(self._evidence > 0).clone()
+        output = self._network(flipped_if(flip, images))
+        suits, mirrored = output.view_logits.detach().unbind(1)
+        mirrored = torch.where(flip, -mirrored, mirrored)
+        self._evidence.mul_(_MIRROR_MEMORY).add_((suits.sigmoid() * mirrored).mean())
+        return flipped_if(flip, output.heatmap_logits), torch.stack([suits, mirrored], dim=1)
+
+
+class LandmarkTask:
+    """For a model that has no close-up. Heatmaps are averaged, and each caliper is a centre of mass."""
+
+    def __init__(self, network: LandmarkNet, recording: Recording) -> None:
+        self._overview, self._ruler = Overview(network), Ruler(recording)
+        self._guide = PeakGuide(HEATMAP_GRID, network.view.weight.device)
+
+    def __call__(self, images: torch.Tensor) -> Reading:
+        logits, view_logits = self._overview(images)
+        maps = heatmaps(self._guide(logits))
         each = self._ruler.lengths(centre_of_mass(maps))
         with torch.no_grad():
             pooled = maps.mean(dim=0)
             points = centre_of_mass(pooled)
             deviation = self._ruler.deviation(points, covariance(pooled, *cell_centres(images.device)))
-            suits, mirrored = output.view_logits.mean(dim=0)
-            mirrored = torch.where(flip, -mirrored, mirrored)
-            self._evidence = _MIRROR_MEMORY * evidence + suits.sigmoid() * mirrored
-            view = torch.stack([suits, mirrored]).sigmoid()
-            return Reading(each, self._ruler.lengths(points), points, deviation, view)
+            return Reading(
+                each, self._ruler.lengths(points), points, deviation, view_logits.mean(dim=0).sigmoid()
+            )

@@ -3,12 +3,12 @@
 import numpy as np
 
 from workbench.core.policies import CENTRAL_SHARE, Choice, Evidence, comb, random, shares
-from workbench.core.selection import gaussian_window, greedy_covariance, k_greedy
+from workbench.core.selection import gaussian_window, k_greedy
 from workbench.echo.sector import LINES
 from workbench.echo.settings import EchoSettings
 from workbench.published.selection import GIG_WINDOW, TBIG_WINDOW, damping_window
 
-_BEST_SPREAD = {"window": 10.0, "covariance": 50.0}
+_BEST_SPREAD = 10.0
 """In lines of the 256-line grid; tuned on simulated clips, for tbig and gig apart, with the same result."""
 _EXPLORATION = 0.1
 """The share of image variance that is mixed into the saliency, to notice a misplaced caliper."""
@@ -28,7 +28,5 @@ def most_informative(
         return Choice(
             k_greedy(scores, count, damping_window(TBIG_WINDOW if for_task else GIG_WINDOW)), scores
         )
-    spread = settings.spread or _BEST_SPREAD[settings.selection] * line_count / LINES
-    if settings.selection == "window":
-        return Choice(k_greedy(scores, count, gaussian_window(spread, len(scores))), scores)
-    return Choice(greedy_covariance(scores, count, spread, evidence.age), scores)
+    spread = settings.spread or _BEST_SPREAD * line_count / LINES
+    return Choice(k_greedy(scores, count, gaussian_window(spread, len(scores))), scores)

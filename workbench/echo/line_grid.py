@@ -8,8 +8,8 @@ from workbench.echo.sector import DEPTHS, LINES
 
 
 def to_grid(frame: torch.Tensor) -> torch.Tensor:
-    """(depths, lines) to (DEPTHS, LINES). A line fills the columns that it covers, and no others."""
-    depths, lines = frame.shape
+    """(..., depths, lines) to (..., DEPTHS, LINES). A line fills just the columns that it covers."""
+    depths, lines = frame.shape[-2:]
     return resize(
         resize(frame, (DEPTHS, lines), "area" if depths > DEPTHS else "bilinear"), (DEPTHS, LINES), "area"
     )
@@ -23,6 +23,7 @@ def measurement_on_grid(values: torch.Tensor, lines: torch.Tensor) -> Measuremen
     return Measurement(to_grid(frame) / torch.where(covered > 0, covered, 1.0), covered > 0)
 
 
-def line_scores(pixel_maps: torch.Tensor, lines: int) -> torch.Tensor:
-    """(maps, DEPTHS, LINES) to (maps, `lines`)."""
-    return resize(pixel_maps.sum(dim=1), (len(pixel_maps), lines), "area")
+def line_scores(pixel_map: torch.Tensor, lines: int) -> torch.Tensor:
+    """(rows, columns) at any resolution to (`lines`,)."""
+    columns = pixel_map.sum(dim=0, keepdim=True)
+    return resize(columns, (1, lines), "area" if columns.shape[1] >= lines else "bilinear")[0]

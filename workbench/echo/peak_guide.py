@@ -27,9 +27,6 @@ class PeakGuide:
         self._wall = torch.stack([deeper, deeper.T] * 2), _reach(columns, 2, 2)
         self._last = torch.zeros(4, *grid, device=device)
 
-    def forget(self) -> None:
-        self._last.zero_()
-
     def nearness(self) -> torch.Tensor:
         """(4, rows, columns) logits that favour the places near each caliper's last."""
         return (self._motion[0] @ self._last @ self._motion[1] + _JUMP_CHANCE).log()

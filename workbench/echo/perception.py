@@ -10,19 +10,20 @@ import torch
 
 from workbench.core.device import choose_device
 from workbench.core.errors import InputError
-from workbench.core.measurement import Posterior
+from workbench.core.filters import resize
+from workbench.core.measurement import Posterior, PosteriorWithMean
 from workbench.core.policies import Evidence
 from workbench.core.step import Belief, Problem, Request
 from workbench.echo import bands
-from workbench.echo.landmarks import Ruler
+from workbench.echo.cascade import CascadeTask
 from workbench.echo.line_choice import most_informative
 from workbench.echo.line_grid import line_scores, measurement_on_grid
-from workbench.echo.patient_prior import PatientSampler
-from workbench.echo.reading import Reading, Task, mitral_opening_in, read_with_saliency
+from workbench.echo.mean_reader import MeanReader
+from workbench.echo.reading import Reading, Task, mitral_opening_in, read_with_gradient
 from workbench.echo.recording import Recording
 from workbench.echo.sampler_choice import make_sampler
-from workbench.echo.second_reader import disagreement
-from workbench.echo.sector import DEPTHS, LINES
+from workbench.echo.samplers import enlarged
+from workbench.echo.sector import DEPTHS, GRID, LINES
 from workbench.echo.settings import MEASURES, EchoSettings
 from workbench.echo.step import EchoStep
 from workbench.echo.tasks import make_task
@@ -32,6 +33,13 @@ from workbench.published.selection import pixel_entropy
 _ENTROPY_SIGMA = 0.5
 """The paper's 1, for images in 0..1 rather than -1..1."""
 _TINY = 1e-30
+_DRAWN_GREY_STEP = 3
+"""Of samples that nothing is measured on. It is far below their noise, and saves a fifth of a run's size."""
+
+
+def _grey(images: torch.Tensor, step: int = 1) -> np.ndarray:
+    """uint8, rounded to multiples of `step`."""
+    return (images * (255 // step)).add_(0.5).clamp_(max=255 // step).byte().mul_(step).cpu().numpy()
 
 
 class EchoPerception:
@@ -40,12 +48,14 @@ class EchoPerception:
         settings.refuse_unused()
         self.device = device = choose_device(settings.device)
         self._settings, self._line_count = settings, geometry.line_count
-        self._ruler = Ruler(geometry)
         self._sampler = make_sampler(settings, device)
         self._make_task = partial(make_task, geometry, settings, device)
         self._task: Task | None = None
         if settings.calipers is None or placed is not None:
             self._task = self._make_task(placed)
+        self._mean_reader: MeanReader | None = None
+        if settings.reads_mean and isinstance(self._task, CascadeTask):
+            self._mean_reader = MeanReader(self._task, settings.targets, device)
         self._view = ViewJudge(tracks_calipers=settings.calipers is not None)
         self._recent: deque[EchoStep] = deque(maxlen=bands.HISTORY - 1)
         self._scores = np.ones((2, self._line_count))
@@ -56,14 +66,14 @@ class EchoPerception:
         search = partial(most_informative, self._line_count)
         return Evidence(frame, saliency, variance, age, np.arange(self._line_count), search)
 
-    def sample(self, request: Request, values: np.ndarray) -> Posterior:
+    def sample(self, request: Request, values: np.ndarray) -> Posterior | PosteriorWithMean:
         """`values` is float32 (depths, K) in 0..1."""
         settings = request.settings
         assert isinstance(settings, EchoSettings)
         measurement = measurement_on_grid(
             *(torch.tensor(a, device=self.device) for a in (values, request.lines))
         )
-        self._acquired = measurement.mask
+        self._measurement = measurement
         if self._task is None:
             if not request.lines.all():
                 raise InputError(
@@ -75,15 +85,39 @@ class EchoPerception:
             raise FloatingPointError("the posterior samples are not finite")
         return posterior
 
-    def read(self, request: Request, posterior: Posterior) -> tuple[EchoStep, Belief]:
-        settings, (samples, variance) = self._settings, posterior
+    def _reading(
+        self, samples: torch.Tensor, variance: torch.Tensor, mean: torch.Tensor | None
+    ) -> tuple[Reading, torch.Tensor]:
+        """With the saliency of the paper's Eq. 2, on the grid of the variance."""
+        settings = self._settings
         assert self._task is not None
-        targets = None if settings.has_own_task else settings.targets
-        reading, saliency = read_with_saliency(self._task, posterior, targets, settings.saliency)
+        if mean is not None and self._mean_reader:
+            reading, weights = self._mean_reader(mean[None])
+        else:
+            images, targets = (
+                samples if mean is None else mean[None],
+                None if settings.has_own_task else settings.targets,
+            )
+            reading, weights = read_with_gradient(
+                self._task, images, variance.shape, targets, settings.saliency
+            )
+        return reading, variance * weights
+
+    def read(self, request: Request, posterior: Posterior | PosteriorWithMean) -> tuple[EchoStep, Belief]:
+        settings, measurement = self._settings, self._measurement
+        if isinstance(posterior, PosteriorWithMean) and not settings.reads_mean:
+            posterior = enlarged(posterior, measurement)
+        samples, variance = posterior[:2]
+        mean = posterior.mean if isinstance(posterior, PosteriorWithMean) else None
+        reading, saliency = self._reading(samples, variance, mean)
         information = (
             pixel_entropy(samples, _ENTROPY_SIGMA) if settings.information == "entropy" else variance
         )
-        self._scores = line_scores(torch.stack([saliency, information]), self._line_count).cpu().numpy()
+        self._scores = (
+            torch.stack([line_scores(each, self._line_count) for each in (saliency, information)])
+            .cpu()
+            .numpy()
+        )
         salient_variance = (saliency * variance).sum() / (saliency.sum() + _TINY)
         step = EchoStep(
             **vars(request),
@@ -93,12 +127,15 @@ class EchoPerception:
             noise=float((salient_variance / (samples[0].square().mean() + 1e-6)).sqrt()),
             view=reading.view.cpu().numpy(),
             mitral_opening=mitral_opening_in(reading),
-            patient_weight=self._sampler.weight if isinstance(self._sampler, PatientSampler) else 0.0,
         )
         belief = Belief(
-            samples=(255 * samples).add_(0.5).byte().cpu().numpy(),
-            deviation=((255 * variance.sqrt() + 0.5).clamp(max=255).byte() * ~self._acquired).cpu().numpy(),
+            samples=_grey(samples, 1 if mean is None else _DRAWN_GREY_STEP),
+            deviation=_grey(variance.sqrt()),
             saliency=(saliency / (saliency.max() + _TINY)).half().cpu().numpy(),
+            exact_mean=None if mean is None else _grey(resize(mean, GRID, "area")),
+            known=measurement.mask.cpu().numpy(),
+            # A sampler of the paper's, or a user's, is shown as it drew.
+            known_values=None if mean is None else _grey(measurement.values[:, measurement.mask]),
         )
         return self._judged(step, reading), belief
 
@@ -125,6 +162,5 @@ class EchoPerception:
         return replace(
             step,
             margin=margin,
-            problem=self._view.problem(step.view[0])
-            or estimate_problem(recent, disagreement(reading, self._ruler)),
+            problem=self._view.problem(step.view[0]) or estimate_problem(recent),
         )

@@ -1,11 +1,11 @@
 """What a task is, and the saliency of a posterior for it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import torch
 
-from workbench.core.measurement import Posterior
+from workbench.core.filters import resize
 
 
 class Reading(NamedTuple):
@@ -23,10 +23,13 @@ class Reading(NamedTuple):
     """(2,) probabilities: that the view suits the task, and that it is mirrored."""
     mitral_opening: torch.Tensor | None = None
     """() from 0, shut, to 1, where the task reads it."""
-    second_points: torch.Tensor | None = None
-    """(4, 2): the calipers by a network of another design, where the task has one."""
-    second_deviation: torch.Tensor | None = None
-    """(measures,): how uncertain that network is."""
+
+    def applied(self, change: Callable[[torch.Tensor], torch.Tensor]) -> "Reading":
+        return Reading._make(part if part is None else change(part) for part in self)
+
+    def of_frame(self, frame: int) -> "Reading":
+        """Of a reading whose every field starts with the frames."""
+        return self.applied(lambda part: part[frame])
 
 
 def mitral_opening_in(reading: Reading) -> float:
@@ -48,20 +51,24 @@ def gradient_weights(gradients: torch.Tensor, rule: str) -> torch.Tensor:
     return (gradients * gradients).mean(dim=0) if rule == "eq2" else gradients.mean(dim=0).square()
 
 
-def read_with_saliency(
-    task: Task, posterior: Posterior, targets: Sequence[int] | None = None, rule: str = "eq2"
+def read_with_gradient(
+    task: Task,
+    images: torch.Tensor,
+    shape: Sequence[int],
+    targets: Sequence[int] | None = None,
+    rule: str = "eq2",
 ) -> tuple[Reading, torch.Tensor]:
-    """The paper's Eq. 2, as (depths, lines): S_i = sigma_i^2 (1/N) sum_j (J^T J)_ii at sample j.
+    """With the factor (1/N) sum_j (J^T J)_ii of the paper's Eq. 2, for the cells of a grid of this `shape`.
 
-    The Jacobian J has a row for each of the `targets`, or for every output of the task.
+    Times the posterior variance, it is the saliency. The Jacobian J at image j has a row for each of the
+    `targets`, or for every output of the task.
     """
-    weights = torch.zeros_like(posterior.variance)
+    weights = images.new_zeros(tuple(shape))
     with torch.enable_grad():
         # A view, because torch's operation counter cannot follow a gradient to a leaf.
-        samples = posterior.samples.detach().requires_grad_()[:]
-        reading = task(samples)
+        images = images.detach().requires_grad_()[:]
+        reading = task(images)
         for target in range(reading.each.shape[1]) if targets is None else targets:
-            (gradients,) = torch.autograd.grad(reading.each[:, target].sum(), samples, retain_graph=True)
-            weights += gradient_weights(gradients, rule)
-    detached = {name: part.detach() for name, part in reading._asdict().items() if part is not None}
-    return Reading(**detached), posterior.variance * weights
+            (gradients,) = torch.autograd.grad(reading.each[:, target].sum(), images, retain_graph=True)
+            weights += gradient_weights(resize(gradients, (shape[0], shape[1]), "area"), rule)
+    return reading.applied(torch.Tensor.detach), weights

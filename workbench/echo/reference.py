@@ -9,11 +9,9 @@ import torch
 from workbench.core.source import Answer
 from workbench.core.step import Belief, LoopProblem, Problem, Step
 from workbench.echo.full_scan import ClipReading, FullScan
-from workbench.echo.landmarks import Ruler
 from workbench.echo.problems import EchoProblem
 from workbench.echo.reading import mitral_opening_in
 from workbench.echo.recording import Recording
-from workbench.echo.second_reader import disagreement, second_doubt
 from workbench.echo.settings import EchoSettings
 from workbench.echo.step import EchoStep
 from workbench.echo.trust import MAX_REFERENCE_DOUBT, VENTRICLE_LINES, ViewJudge, doubt, reference_problem
@@ -34,7 +32,7 @@ class EchoReplay:
     def __init__(self, recording: Recording, settings: EchoSettings, device: torch.device) -> None:
         self._recording, self._settings = recording, settings
         full_scan = FullScan(recording, settings, device)
-        self._readings, self._ruler = iter(full_scan), Ruler(recording)
+        self._readings = iter(full_scan)
         self._is_full_scan = full_scan.looks_ahead
         """Whether every line so far was acquired, and the full scan's reading is better than the loop's."""
         self._view = ViewJudge(tracks_calipers=settings.calipers is not None)
@@ -56,7 +54,7 @@ class EchoReplay:
         pixels = self._recording.frames[frame]
         if not pixels.any():
             return replace(step, reference_problem=LoopProblem.BLANK), belief
-        reading, jump = next(self._readings)
+        reading, disagreement, second_doubt, jump = next(self._readings)
         step = replace(
             step,
             reference=reading.pooled.cpu().numpy(),
@@ -70,9 +68,7 @@ class EchoReplay:
             step = replace(step, estimate=step.reference, points=step.reference_points, problem=None)
         unsound = (
             LoopProblem.OTHER_VIEW if self._recording.continuity.other_view[frame] else self._problem(step)
-        ) or reference_problem(
-            disagreement(reading, self._ruler), second_doubt(reading), jump, self._recording.fps
-        )
+        ) or reference_problem(disagreement, second_doubt, jump, self._recording.fps)
         if unsound is EchoProblem.LOST and self._recording.frame_count == 1:
             unsound = EchoProblem.UNCLEAR
         own = EchoProblem.UNSEEN if step.problem in _OF_THE_VIEW else step.problem

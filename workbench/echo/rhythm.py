@@ -18,7 +18,7 @@ _SETTLING_FRAMES = 4
 _MOST_LISTED = 4
 _OTHER_VIEW = "The clip has another depth, zoom or view at {}, so nothing is measured there."
 _DOUBTFUL = "End-systole is doubtful at {}, so the beat table leaves that beat out."
-_LONE_MARK = "The mark at {} belongs to no beat: a beat needs an end-diastole and then an end-systole."
+_LONE_MARK = "The mark at {} is in no beat, which needs an end-diastole and then an end-systole."
 
 
 class Rhythm(NamedTuple):

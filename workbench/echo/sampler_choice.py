@@ -1,6 +1,6 @@
 """The sampler that a run's settings name."""
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -10,8 +10,8 @@ from workbench.core.measurement import Measurement, Posterior, Sampler
 from workbench.core.model_store import load_model, read_model
 from workbench.core.text_forms import code_name, is_users_code
 from workbench.echo.networks.line_prior import LinePrior
-from workbench.echo.patient_prior import PatientSampler
-from workbench.echo.samplers import FastSampler
+from workbench.echo.networks.recurrent_prior import RecurrentPrior
+from workbench.echo.samplers import FastSampler, RecurrentSampler
 from workbench.echo.settings import EchoSettings
 from workbench.published.denoiser import ZeaUNet
 from workbench.published.dps import DpsSampler
@@ -46,7 +46,7 @@ def make_sampler(settings: EchoSettings, device: torch.device) -> Sampler:
         return DpsSampler(network, settings.seed, device, settings.omega)
     if published:
         raise InputError(f"{settings.prior}: a zea prior needs the dps sampler")
-    prior = load_model(settings.prior, LinePrior, device)
-    if settings.calibration_frames or settings.online_prior:
-        return PatientSampler(prior, settings.seed, device, settings.online_prior)
-    return FastSampler(prior, settings.seed, device)
+    prior = load_model(settings.prior_in_use, (RecurrentPrior, LinePrior), device)
+    if isinstance(prior, LinePrior):
+        return FastSampler(prior, settings.seed, device)
+    return RecurrentSampler(cast(RecurrentPrior, prior), settings.seed, device)

@@ -1,19 +1,27 @@
 """Posterior samples of the current frame, given the lines so far."""
 
 from collections.abc import Callable
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
 import torch
 
-from workbench.core.filters import resize
-from workbench.core.measurement import Measurement, Posterior, project
+from workbench.core.filters import blur_matrix, resize
+from workbench.core.graphs import Replayed
+from workbench.core.measurement import Measurement, Posterior, PosteriorWithMean, blend_in, project
+from workbench.echo.networks.close_up_net import FINEST, at_finest
 from workbench.echo.networks.line_memory import LineMemory
 from workbench.echo.networks.line_prior import Condition, LinePrior
-from workbench.echo.sector import GRID
+from workbench.echo.networks.recurrent_prior import PURE_NOISE, Moments, RecurrentPrior, ScanMemory
+from workbench.echo.sector import DEPTHS, GRID, LINES
 
 Denoiser = Callable[[torch.Tensor, float], torch.Tensor]
 """(noisy images, sigma) to the expected clean images."""
+
+_SPECKLE_FRAMES = 8
+_SPECKLE_CELLS = (0.8, 1.0)
+"""The standard deviation of a phased array's point spread, in depths and beams of FINEST."""
 
 
 def noise_schedule(steps: int) -> list[float]:
@@ -29,39 +37,101 @@ def ddim(denoise: Denoiser, noise: torch.Tensor, sigmas: list[float]) -> torch.T
     return state
 
 
-def diffuse(prior: LinePrior, condition: Condition, noise: torch.Tensor, steps: int) -> torch.Tensor:
-    """Images (samples, *GRID) in 0..1, one from each unit `noise`."""
+def renoise_and_redraw(
+    redraw: Callable[[torch.Tensor, float, torch.Tensor], torch.Tensor], noise: torch.Tensor
+) -> torch.Tensor:
+    """x <- a draw from p(x | x + sigma e), for falling sigma, with unit `noise` (steps, 2, ...).
 
-    def denoise(noisy: torch.Tensor, sigma: float) -> torch.Tensor:
-        return prior.denoise(noisy, noisy.new_full((1,), sigma), condition)
+    The first step starts from pure noise. Each later one is a Gibbs step, which keeps the distribution.
+    """
+    state = torch.zeros_like(noise[0, 0])
+    for sigma, (added, fresh) in zip([PURE_NOISE, *noise_schedule(len(noise) - 1)], noise, strict=False):
+        state = redraw(state + sigma * added, sigma, fresh)
+    return state
 
-    return (condition.mean + condition.deviation * ddim(denoise, noise, noise_schedule(steps))).clamp(0, 1)
+
+@cache
+def _speckle(device: torch.device) -> torch.Tensor:
+    """(many depths, beams) of unit variance: the part of a speckle pattern that is finer than GRID."""
+    white = torch.randn(_SPECKLE_FRAMES, *FINEST, generator=torch.Generator().manual_seed(0))
+    down, across = map(blur_matrix, FINEST, _SPECKLE_CELLS)
+    field = down @ white @ across.T
+    field = field - resize(resize(field, GRID, "area"), FINEST)
+    return (field / field.std()).flatten(0, 1).to(device)
+
+
+def enlarged(posterior: PosteriorWithMean, measurement: Measurement) -> Posterior:
+    """On the measurement's own grid, with the acquired lines written back exactly."""
+    samples, variance = (resize(each, (DEPTHS, LINES)) for each in posterior[:2])
+    return Posterior(project(samples, measurement), variance)
+
+
+def _posterior(
+    samples: torch.Tensor, moments: Moments | Condition, measurement: Measurement
+) -> PosteriorWithMean:
+    mean = blend_in(resize(moments.mean[0], (DEPTHS, LINES)), measurement).clamp_(min=0)
+    return PosteriorWithMean(samples.clamp_(0, 1), moments.deviation[0].square(), mean)
+
+
+class RecurrentSampler:
+    """Few-step sampling from a `RecurrentPrior`, which also recalls earlier beats. It follows one scan.
+
+    Its samples are at FINEST and its variance at GRID, which `enlarged` brings to the full grid.
+    """
+
+    def __init__(self, prior: RecurrentPrior, seed: int, device: torch.device) -> None:
+        self._prior, self._device = prior, device
+        self._memory = ScanMemory.empty(1, device)
+        # Noise is drawn on the CPU so that a seed means the same on every device.
+        self._generator = torch.Generator().manual_seed(seed)
+        self._sizes, self._replayed = (0, 0), Replayed(self._advance, device)
+
+    def sample(self, measurement: Measurement, count: int, steps: int) -> PosteriorWithMean:
+        if (count, steps) != self._sizes:
+            self._sizes, self._replayed = (count, steps), Replayed(self._advance, self._device)
+        noise = torch.randn(steps, 2, count, *GRID, generator=self._generator)
+        starts = torch.randint((_SPECKLE_FRAMES - 1) * FINEST[0], (count, 1), generator=self._generator)
+        return self._replayed(*measurement, noise, starts + torch.arange(FINEST[0]))
+
+    @torch.no_grad()
+    def _advance(
+        self, values: torch.Tensor, mask: torch.Tensor, noise: torch.Tensor, speckle_rows: torch.Tensor
+    ) -> PosteriorWithMean:
+        moments, memory = self._prior.observe(self._memory, values[None], mask[None])
+        self._memory.become(memory)
+        guidance = self._prior.guidance(moments)
+
+        def redraw(noisy: torch.Tensor, sigma: float, fresh: torch.Tensor) -> torch.Tensor:
+            return self._prior.redraw(noisy, noisy.new_full((1,), sigma), fresh, *guidance)
+
+        coarse = torch.addcmul(moments.mean, moments.deviation, renoise_and_redraw(redraw, noise)).clamp_(
+            min=0
+        )
+        samples, grain = resize(torch.stack([coarse, moments.grain * coarse.sqrt()]), FINEST)
+        samples = torch.addcmul(samples, grain, _speckle(self._device)[speckle_rows])
+        covered = mask.view(FINEST[1], -1).float().mean(dim=1)
+        on_beams = Measurement(at_finest(values) / covered.clamp(min=1e-6), covered > 0)
+        return _posterior(blend_in(samples, on_beams), moments, Measurement(values, mask))
 
 
 class FastSampler:
-    """Few-step sampling from a model conditioned on the acquired lines; it remembers one scan's lines."""
+    """As `RecurrentSampler`, by DDIM from a `LinePrior`."""
 
     def __init__(self, prior: LinePrior, seed: int, device: torch.device) -> None:
-        self._prior, self._device = prior, device
-        self._memory = LineMemory.empty(1, device)
-        # Noise is drawn on the CPU so that a seed means the same on every device.
+        self._prior, self._memory = prior, LineMemory.empty(1, device)
         self._generator = torch.Generator().manual_seed(seed)
 
     @torch.no_grad()
-    def condition(self, measurement: Measurement) -> Condition:
-        """Take in one frame's lines, without drawing samples."""
+    def sample(self, measurement: Measurement, count: int, steps: int) -> PosteriorWithMean:
+        noise = torch.randn((count + 1) // 2, *GRID, generator=self._generator).to(measurement.values)
         memory = self._memory.record(measurement.values[None], measurement.mask[None])
         condition = self._prior.condition(memory)
         self._memory = memory.believe(condition.mean, condition.deviation)
-        return condition
 
-    @torch.no_grad()
-    def sample(self, measurement: Measurement, count: int, steps: int) -> Posterior:
-        noise = torch.randn((count + 1) // 2, *GRID, generator=self._generator).to(self._device)
+        def denoise(noisy: torch.Tensor, sigma: float) -> torch.Tensor:
+            return self._prior.denoise(noisy, noisy.new_full((1,), sigma), condition)
+
         # Opposite pairs cancel most of the sampling error in an average over samples.
-        noise = torch.cat([noise, -noise])[:count]
-        depths, lines = measurement.values.shape
-        condition = self.condition(measurement)
-        samples = resize(diffuse(self._prior, condition, noise, steps), (depths, lines))
-        variance = resize(condition.deviation[0].square(), (depths, lines))
-        return Posterior(project(samples, measurement), variance)
+        residuals = ddim(denoise, torch.cat([noise, -noise])[:count], noise_schedule(steps))
+        samples = resize(condition.mean + condition.deviation * residuals, FINEST)
+        return _posterior(samples, condition, measurement)

@@ -26,12 +26,14 @@ class Spacing:
 
     selection: str = setting(
         "window",
-        "How tbig and gig space their lines: by a wide window, a lateral covariance, or the paper's "
-        "narrow window.",
-        choices=("window", "covariance", "paper"),
+        "How tbig and gig space their lines: by a wide window around each, or by the paper's narrow window.",
+        choices=("window", "paper"),
     )
     spread: float | None = setting(
-        None, "Reach of that window or covariance, in lines; by default the best found.", min=0.5, max=1000
+        None,
+        "The reach of the wide window, in lines; by default the best found.",
+        min=0.5,
+        max=1000,
     )
     saliency: str = setting(
         "eq2",
@@ -59,7 +61,12 @@ class Sampling:
         None, "A shipped diffusion model's name or a model file; for dps, also a zea preset's folder or name."
     )
     omega: float = setting(1.0, "The weight of dps's guidance.", min=0.0, max=100.0)
-    online_prior: bool = setting(False, "Learn the patient from the lines so far.")
+    reading: str = setting(
+        "mean",
+        "What the task reads: the fast sampler's posterior mean, or each sample as in the paper. With "
+        "another sampler, your own task or a band of the samples, it always reads each sample.",
+        choices=("mean", "samples"),
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,13 +119,12 @@ class EchoSettings(Spacing, Measuring, Sampling, LoopSettings):
 
     def refuse_unused(self) -> None:
         """Raise for a setting that the others leave without effect. Stored runs may hold such settings."""
-        given, fast = self.given(), self.sampler == "fast"
+        given = self.given()
         for name, applies, where in (
             ("omega", self.sampler == "dps", "the dps sampler"),
             ("prior", not is_users_code(self.sampler), "the fast and dps samplers"),
-            ("online_prior", fast, "the fast sampler"),
             ("calibration_frames", self.sampler != "dps", "the fast sampler or your own"),
-            ("spread", self.selection != "paper", "the window and covariance selections"),
+            ("spread", self.selection != "paper", "the window selection"),
             ("caliper_frame", self.calipers is not None, "the calipers task"),
             ("target", not self.has_own_task, "a landmark model or calipers as the task"),
         ):
@@ -131,6 +137,19 @@ class EchoSettings(Spacing, Measuring, Sampling, LoopSettings):
     @property
     def has_own_task(self) -> bool:
         return is_users_code(self.task)
+
+    @property
+    def prior_in_use(self) -> str:
+        """Of the shipped priors, only the recurrent one can recall frames that were scanned in full."""
+        return "plax-beat-prior" if self.prior == "plax-prior" and self.calibration_frames else self.prior
+
+    @property
+    def reads_mean(self) -> bool:
+        return (self.reading, self.sampler, self.band) == (
+            "mean",
+            "fast",
+            "calibrated",
+        ) and not self.has_own_task
 
     @property
     def uses_shipped_landmarks(self) -> bool:

@@ -28,7 +28,7 @@ class EchoStep(Step):
     mitral_opening: float = np.nan
     """From 0, shut, to 1, where the task reads it; from the full frame if any. It only times the beats."""
     patient_weight: float = 0.0
-    """How far the patient's own prior was trusted, from 0 to 1."""
+    """Held by runs of format 3 or earlier: how far their patient prior was trusted, from 0 to 1."""
     reference: np.ndarray = unknown(len(MEASURES))
     reference_points: np.ndarray = unknown(4, 2)
     reference_deviation: np.ndarray = unknown(len(MEASURES))

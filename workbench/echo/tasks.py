@@ -9,10 +9,11 @@ import numpy as np
 import torch
 from torch.nn.functional import pad
 
+from workbench.core.digests import file_hash
 from workbench.core.errors import InputError
 from workbench.core.instances import instance
 from workbench.core.measurement import grey_levels
-from workbench.core.model_store import file_hash, model_path
+from workbench.core.model_store import model_path
 from workbench.core.text_forms import code_name
 from workbench.echo.caliper_points import calipers_on_grid, placed_frame
 from workbench.echo.calipers import CaliperTask
@@ -69,7 +70,7 @@ def task_model(settings: EchoSettings) -> str | None:
 
 def model_hashes(settings: EchoSettings) -> dict[str, str]:
     """SHA-256 of each model, by its role."""
-    names = {"prior": settings.prior, "task": task_model(settings)}
+    names = {"prior": settings.prior_in_use, "task": task_model(settings)}
     return {
         role: file_hash(weights_file(name) if is_published(name) else model_path(name))
         for role, name in names.items()

@@ -23,9 +23,8 @@ _UNSEEN_FRAMES = 2
 MAX_REFERENCE_DOUBT = 0.065
 MAX_ESTIMATE_DOUBT = 0.08
 """Limits of `doubt`. A reconstruction is smoother than a full frame, and so are its heatmaps."""
-_MAX_REFERENCE_DISAGREEMENT = 0.15
-_MAX_ESTIMATE_DISAGREEMENT = 0.25
-"""Of the two readers' LVID. The overview also reads what lies far from any line, which is a guess."""
+_MAX_DISAGREEMENT = 0.15
+"""Of the two readers' LVID."""
 _MAX_SECOND_DOUBT = 0.095
 """The overview is coarser, and so less sure: about one simulated picture in 25 is beyond this."""
 _FASTEST_CHANGE = 4.8
@@ -71,18 +70,18 @@ def reference_problem(
     disagreement: float, second_doubt: float, jump: float, fps: float | None
 ) -> EchoProblem | None:
     """Whether a second reader and the motion bear the calipers out. `jump` is a share of LVID."""
-    if disagreement > _MAX_REFERENCE_DISAGREEMENT:
+    if disagreement > _MAX_DISAGREEMENT:
         return EchoProblem.DISPUTED
     if second_doubt > _MAX_SECOND_DOUBT:
         return EchoProblem.LOST
     return EchoProblem.LOST if fps and jump > max(_FASTEST_CHANGE / fps, _HARMLESS_JUMP) else None
 
 
-def estimate_problem(recent: Sequence[EchoStep], disagreement: float = 0.0) -> EchoProblem | None:
+def estimate_problem(recent: Sequence[EchoStep]) -> EchoProblem | None:
     """Whether the lines so far support the last of the `recent` steps."""
     step = recent[-1]
     if not doubt(step.deviation, step.estimate) < MAX_ESTIMATE_DOUBT:
         return EchoProblem.UNSEEN
     if min(distance_to_calipers(each, step.points) for each in recent[-_UNSEEN_FRAMES:]) > VENTRICLE_LINES:
         return EchoProblem.OFF_TARGET
-    return EchoProblem.DISPUTED if disagreement > _MAX_ESTIMATE_DISAGREEMENT else None
+    return None

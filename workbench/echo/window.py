@@ -14,6 +14,8 @@ from workbench.echo.sector import DEPTHS, LINES, Sector
 _HALF_HEIGHT = 0.85
 _HALF_WIDTH = 0.75
 _TOWARD_BASE = 0.15
+_FOLLOWING = 0.2
+"""How far an aim moves toward each frame's calipers. It follows the probe more than the beat."""
 
 
 def in_plane(sector: Sector, points: torch.Tensor) -> torch.Tensor:
@@ -34,6 +36,29 @@ def centres(cells: int, device: torch.device) -> torch.Tensor:
 @cache
 def _cells(shape: tuple[int, int], device: torch.device) -> torch.Tensor:
     return torch.cartesian_prod(*(centres(cells, device) for cells in shape))
+
+
+class Aim(NamedTuple):
+    """Where the outer calipers have lately been, for a batch of scans."""
+
+    ends: torch.Tensor
+    """(batch, 2, 2) in the plane."""
+    seen: torch.Tensor
+    """(batch,) how many frames have shown the long axis."""
+
+    @classmethod
+    def unset(cls, batch: int, device: torch.device) -> "Aim":
+        return cls(torch.zeros(batch, 2, 2, device=device), torch.zeros(batch, device=device))
+
+    @torch.no_grad()
+    def follow(self, ends: torch.Tensor, long_axis: torch.Tensor, frames: int = 1) -> torch.Tensor:
+        """Move toward a frame's `ends`, as far as it is likely to be a `long_axis`, and give the new aim.
+
+        The frame stands for this many `frames`.
+        """
+        weight = long_axis.clamp(min=1e-3)
+        share = weight * self.seen.add_(weight).reciprocal().clamp(min=1 - (1 - _FOLLOWING) ** frames)
+        return self.ends.lerp_(ends, share[:, None, None]).clone()
 
 
 class Window(NamedTuple):

@@ -1,8 +1,9 @@
-"""Fitting the 90% band: its law on simulated clips, then two numbers a measure on real ones."""
+"""Fitting the 90% band: its law on simulated clips, then a few numbers a measure on real ones."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import cycle
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import cycle, product
 from typing import NamedTuple
 
 import numpy as np
@@ -16,15 +17,23 @@ from workbench.echo.recording import Recording
 from workbench.echo.settings import MEASURES
 from workbench.echo.step import EchoStep
 from workbench.evaluation.labels import patient_of
+from workbench.evaluation.policies import Case
+from workbench.evaluation.real import labelled_calipers
 from workbench.evaluation.scoring import Row, steps_of
 
 _FIRST_SEED = 5000
 _BUDGETS = (1, 2, 3, 5, 5, 8, 1, 3, 16, 64, 200)
-_SAMPLES = (4, 1, 4, 2, 4, 1, 8)
-_POLICIES = ("tbig", "tbig", "gig", "tbig", "random")
+_SAMPLES = (0, 1, 0, 2, 0, 0, 4)
+"""How many the task reads; 0 for the mean."""
+_POLICIES = ("tbig", "central", "gig", "tbig", "random")
 _RATES = (None, None, 12.0)
-_REFITTED_CUES = [0, 4]
-"""The constant and the logarithm of the budget, in `bands.cues`."""
+_REFITTED_CUES = [0, 4, *range(-len(bands.POLICY_CUES), 0)]
+"""The constant, the logarithm of the budget and the policy, in `bands.cues`."""
+_REAL_TRIALS = {
+    "landmarks": [*product((*bands.POLICY_CUES, "central"), (2, 5)), ("tbig", 1), ("tbig", 20)],
+    "calipers": [("tbig", 1), ("tbig", 5), ("gig", 5), ("random", 5), ("central", 5)],
+}
+_FRAMES = 32
 
 
 class Errors(NamedTuple):
@@ -71,7 +80,8 @@ def fit_simulated(model: str, clips: int, frames: int) -> np.ndarray:
         )
         settings = Settings(
             lines=lines,
-            samples=samples,
+            samples=max(samples, 1),
+            reading="samples" if samples else "mean",
             policy=policy,
             task="calipers" if points else "lvid",
             calipers=points,
@@ -87,16 +97,17 @@ def fit_simulated(model: str, clips: int, frames: int) -> np.ndarray:
 
 
 class RealCalibration:
-    """Real clips are harder than simulated ones, by a factor and a power of the budget that this measures."""
+    """Real clips are harder than simulated ones, by a factor for each policy and a power of the budget."""
 
-    def __init__(self, coefficients: np.ndarray, runs: Sequence[tuple[str, Recording, Settings]]) -> None:
-        """`runs` holds a file name, its recording, and the settings to scan it with."""
+    def __init__(self, coefficients: np.ndarray, runs: Iterable[tuple[str, Sequence[EchoStep]]]) -> None:
+        """`runs` holds a file's name, and the steps of a scan of it."""
         self._coefficients = coefficients
-        self._errors: dict[tuple[int, int], list[tuple[str, Errors]]] = defaultdict(list)
-        for name, recording, settings in runs:
-            errors = Errors.of([steps_of(recording, settings)])
-            if len(errors.cues):
-                self._errors[settings.lines, settings.samples].append((patient_of(name), errors))
+        self._errors: dict[tuple[str, int], list[tuple[str, Errors]]] = defaultdict(list)
+        for name, steps in runs:
+            if len((errors := Errors.of([steps])).cues):
+                self._errors[str(steps[0].settings.policy), steps[0].settings.lines].append(
+                    (patient_of(name), errors)
+                )
 
     def refitted(self, without: str | None = None) -> np.ndarray:
         """(measures, cues) coefficients, corrected by every patient but one."""
@@ -109,8 +120,25 @@ class RealCalibration:
         return coefficients
 
     def held_out_coverage(self) -> Iterator[Row]:
-        """A row for each budget and sample count; a patient is scored with the fit of the others."""
-        for (lines, samples), trial in self._errors.items():
-            held = np.concatenate([errors.excess(self.refitted(patient)) <= 0 for patient, errors in trial])
+        """A row for each policy and budget; a patient is scored with the fit of the others."""
+        refitted = cache(self.refitted)
+        for (policy, lines), trial in self._errors.items():
+            held = np.concatenate([errors.excess(refitted(patient)) <= 0 for patient, errors in trial])
             coverage = dict(zip(MEASURES, held.mean(axis=0).tolist(), strict=True))
-            yield {"lines": lines, "samples": samples, "frames": len(held), **coverage}
+            yield {"policy": policy, "lines": lines, "frames": len(held), **coverage}
+
+
+def calibrate(model: str, clips: int, recordings: Mapping[str, Recording]) -> RealCalibration:
+    """Of "landmarks" or "calipers", on this many simulated `clips` and on real `recordings` by name."""
+    cases = {
+        name: Case.of(
+            recording, Settings(samples=1, **labelled_calipers(name) if model == "calipers" else {})
+        )
+        for name, recording in recordings.items()
+    }
+    runs = (
+        (name, case.steps(policy, lines=lines))
+        for policy, lines in _REAL_TRIALS[model]
+        for name, case in cases.items()
+    )
+    return RealCalibration(fit_simulated(model, clips, _FRAMES), runs)

@@ -9,6 +9,7 @@ from workbench.api.settings import Settings
 from workbench.core.device import choose_device
 from workbench.core.source import scan
 from workbench.core.step import Belief
+from workbench.echo.full_scan import ClipReading
 from workbench.echo.recording import Recording
 from workbench.echo.reference import EchoReplay
 from workbench.echo.settings import MEASURES, EchoSettings
@@ -22,11 +23,15 @@ def steps_of(recording: Recording, settings: Settings) -> list[EchoStep]:
     return [step for step, _ in scan(recording, settings) if isinstance(step, EchoStep)]
 
 
-def full_scan_steps(recording: Recording, settings: Settings) -> list[EchoStep]:
+def full_scan_steps(
+    recording: Recording, settings: EchoSettings, readings: Iterable[ClipReading] | None = None
+) -> list[EchoStep]:
     """The steps of a scan of every line, from the reference alone, which spares the loop's work."""
     own = recording.modality.accept(settings)
     assert isinstance(own, EchoSettings)
     replay = EchoReplay(recording, own, choose_device(own.device))
+    if readings is not None:
+        replay.reuse(readings)
     lines, belief = np.ones(recording.line_count, bool), Belief.empty(1, (0, 0))
     empty = EchoStep(settings=own, lines=lines, scores=lines, margin=np.zeros(len(MEASURES)))
     steps = [replay.join(frame, empty, belief)[0] for frame in range(recording.frame_count)[: own.frames]]

@@ -1,4 +1,4 @@
-"""The steps and settings of run formats 1 and 2, brought to today's."""
+"""The steps and settings of earlier run formats, brought to today's."""
 
 import json
 from dataclasses import fields
@@ -14,8 +14,9 @@ _PROBLEMS = {
     "the track is lost": "LOST",
     "too few lines so far to place the calipers": "UNSEEN",
 }
-"""Those formats stored the message itself."""
+"""Formats 1 and 2 stored the message itself."""
 _RENAMED = {"blur": "deviation", "reference_blur": "reference_deviation"}
+_RETIRED = {"online_prior": True, "selection": "covariance"}
 
 
 def migrate_steps(columns: dict[str, Any]) -> dict[str, Any]:
@@ -28,7 +29,7 @@ def migrate_steps(columns: dict[str, Any]) -> dict[str, Any]:
 
 
 def migrate_settings(stored: dict[str, Any], modality: Modality) -> dict[str, Any]:
-    """Those formats stored both modalities' settings. Only the run's own had any effect."""
+    """Formats 1 and 2 stored both modalities' settings. Only the run's own had any effect."""
     names = {each.name for each in fields(modality.settings_type)}
     own = {name: value for name, value in stored.items() if name in names}
     if changes := own.get("changes"):
@@ -38,3 +39,13 @@ def migrate_settings(stored: dict[str, Any], modality: Modality) -> dict[str, An
         }
     # A k-space run had the filter's own band, whichever was asked for.
     return own | {"band": "calibrated"} if modality.name == "kspace" else own
+
+
+def retired_in(stored: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in _RETIRED.items() if stored.get(name) == value}
+
+
+def migrate_echo_settings(stored: dict[str, Any]) -> dict[str, Any]:
+    """Up to format 3, the task read every sample."""
+    left_out = {"online_prior", *retired_in(stored)}
+    return {name: value for name, value in stored.items() if name not in left_out} | {"reading": "samples"}

@@ -29,12 +29,12 @@ from workbench.export.files import (
     staged,
     write_json,
 )
-from workbench.export.run_migration import migrate_settings, migrate_steps
+from workbench.export.run_migration import migrate_echo_settings, migrate_settings, migrate_steps, retired_in
 from workbench.export.summary import describe, summarise
 from workbench.export.tables import write_beats, write_trace
 from workbench.mri.modality import MRI
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MODALITIES: dict[str, Modality] = {modality.name: modality for modality in (ECHO, MRI)}
 SUMMARY = "summary.json"
 CORRECTIONS = "corrections.csv"
@@ -164,6 +164,7 @@ def load_run(folder: str | Path) -> Run:
         excluded = set(summary.get("excluded_beats", ()))
         run = Run(recording, settings, steps, Beliefs(folder / "beliefs"), summary["models"], excluded)
         run.corrections = Corrections.from_json(summary.get("corrections", {}))
+        run.retired_settings = summary.get("retired_settings", retired_in(summary["settings"]))
         run.remarks = Remarks(*(str(summary.get(name, "")) for name in Remarks._fields))
         if (folder / "uncorrected.npz").exists():
             frames = (columns := _read_columns(folder / "uncorrected.npz")).pop("frames")
@@ -202,6 +203,8 @@ def _steps(
     stored = [summary["settings"], *json.loads(columns["settings"])]
     if summary["format_version"] < 3:
         columns, stored = migrate_steps(columns), [migrate_settings(each, modality) for each in stored]
+    if summary["format_version"] < 4 and modality is ECHO:
+        stored = list(map(migrate_echo_settings, stored))
     settings, *columns["settings"] = (modality.settings_type(**each) for each in stored)
     problems = {"": None} | {problem.name: problem for problem in modality.problems}
     columns |= {name: [problems[each] for each in columns[name]] for name in _PROBLEM_FIELDS}

@@ -77,6 +77,7 @@ def summarise(run: Run) -> dict[str, Any]:
         "warnings": _warnings(run) + warnings,
         "notes": list(recording.notes),
         "settings": exported_settings(run.settings),
+        "retired_settings": run.retired_settings,
         "models": run.models,
     }
 

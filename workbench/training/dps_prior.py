@@ -1,5 +1,7 @@
 """Training of the paper's kind of prior: an unconditional diffusion model of three consecutive frames."""
 
+from functools import partial
+
 import torch
 
 from workbench.core.filters import resize
@@ -7,7 +9,7 @@ from workbench.core.model_store import read_model
 from workbench.echo.sector import DEPTHS
 from workbench.published.denoiser import ZeaUNet
 from workbench.published.dps import cosine_schedule
-from workbench.training.corpus import CLIP_FRAMES, corpus_for
+from workbench.training.corpus import CLIP_FRAMES, Corpus, corpus_for
 from workbench.training.fit import fit
 from workbench.training.looks import Look
 from workbench.training.recipe import Recipe
@@ -18,7 +20,6 @@ _LOWEST_WEIGHTED_SIGNAL = 0.15
 
 def train_dps_prior(recipe: Recipe, device: torch.device) -> None:
     """From scratch, the network is zea's design at a size that a laptop can sample."""
-    corpus = corpus_for(recipe, CLIP_FRAMES, device)
     torch.manual_seed(recipe.seed)
     network = (
         read_model(recipe.init, ZeaUNet)
@@ -26,11 +27,11 @@ def train_dps_prior(recipe: Recipe, device: torch.device) -> None:
         else ZeaUNet((64, 48), widths=(16, 32, 48, 64), depth=1, embedding=16, frequencies=(0.2, 12.0))
     )
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    config, (clips, frames, _, beams) = network.config, corpus.frames.shape
+    config = network.config
     low, high = config["input_range"]
 
-    def losses() -> dict[str, torch.Tensor]:
-        clip = torch.randint(clips, (recipe.batch,))
+    def losses(corpus: Corpus) -> dict[str, torch.Tensor]:
+        clip, (_, frames, _, beams) = corpus.draw(recipe.batch), corpus.frames.shape
         first = torch.randint(frames - config["frames"] + 1, clip.shape)
         view, look = View.draw(recipe.batch), Look.draw(recipe.batch)
         window = [
@@ -45,4 +46,5 @@ def train_dps_prior(recipe: Recipe, device: torch.device) -> None:
         # The clean estimate divides by the signal rate, so errors at high noise cost the most.
         return {"noise": 10 * (error / signal.clamp(min=_LOWEST_WEIGHTED_SIGNAL)).square().mean()}
 
-    fit(network, losses, recipe)
+    with corpus_for(recipe, CLIP_FRAMES, device) as corpus:
+        fit(network, partial(losses, corpus), recipe, static=True, between=corpus.take_in)

@@ -27,7 +27,7 @@ from workbench.echo.settings import EchoSettings
 from workbench.echo.step import EchoRun
 from workbench.echo.tasks import task_model
 from workbench.export.files import check_new_file, new_file
-from workbench.training.corpus import Corpus, joined
+from workbench.training.corpus import Corpus, corpus_of
 from workbench.training.fit import LARGEST_GRADIENT, optimisers_for
 from workbench.training.landmarks import landmark_losses, stills
 from workbench.training.own_clips import corpus_item
@@ -136,7 +136,9 @@ class FineTuning:
             for at, view in enumerate(_OTHER_VIEWS)
         ]
         items = [*(item for item, _, _ in own), *others]
-        corpus = joined([{name: np.stack([item[name] for item in items]) for name in items[0]}], self._device)
+        corpus = corpus_of(
+            {name: np.stack([item[name] for item in items]) for name in items[0]}, self._device
+        )
         everything = torch.tensor([odds for _, odds, _ in own])
         without = everything * torch.tensor([not is_held for _, _, is_held in own])
         rest = torch.full((len(others),), _OTHER_VIEW_SHARE / len(others))

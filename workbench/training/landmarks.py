@@ -6,8 +6,7 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from workbench.core.device import constant
-from workbench.core.filters import resize
-from workbench.core.model_store import load_model, read_model
+from workbench.core.model_store import read_model
 from workbench.echo.networks.close_up_net import (
     CLOSE_UP_GRID,
     FINEST,
@@ -21,36 +20,31 @@ from workbench.echo.networks.landmark_net import (
     centre_of_mass,
     heatmaps,
 )
-from workbench.echo.networks.line_prior import LinePrior
-from workbench.echo.samplers import diffuse
 from workbench.echo.sector import DEPTHS, LINES, Sector
-from workbench.echo.window import Window, centres, in_plane
+from workbench.echo.window import Window, in_plane
 from workbench.training.chance import uniform
-from workbench.training.corpus import CLIP_FRAMES, STILL_FRAMES, Corpus, corpus_for, load_corpus
+from workbench.training.corpus import STILL_FRAMES, Corpus, corpus_for
 from workbench.training.fit import fit
 from workbench.training.looks import Look, degrade
-from workbench.training.losses import caliper_loss, tissue_loss
+from workbench.training.losses import (
+    CLOSE_UP_TARGET,
+    OVERVIEW_TARGET,
+    caliper_loss,
+    heatmap_loss,
+    tissue_loss,
+)
 from workbench.training.recipe import Recipe
-from workbench.training.scans import ScanPool
 from workbench.training.views import View
 
 _OVERVIEW = {"widths": [16, 40, 72, 112], "blocks": [1, 1, 2]}
 _CLOSE_UP = {"widths": [24, 48, 96, 128], "blocks": [1, 2, 2]}
 _MIRRORED_SHARE = 0.2
 """A mirrored clip is flipped before it is measured, so the overview need only recognise one."""
-# Standard deviations of the target heatmaps, where each axis runs from -1 to 1: about 0.2 by 0.4 cm.
-_OVERVIEW_TARGET = (0.025, 0.0625)
-_CLOSE_UP_TARGET = (0.028, 0.08)
 _AIM_ERROR = (0.085, 0.1)
 """How far each end of a window's aim is off, in spans, down and across. It is more than the overview errs
 by, so that the close-up reads the picture and does not echo its aim."""
-_SHUT_VALVE_ODDS = 1.8
+_SHUT_VALVE_ODDS = 2.0
 """End-diastole and end-systole, where the measurements are made, both have the mitral valve shut."""
-_STILLS_PER_RECONSTRUCTION = 5
-_PATIENTS_PER_CLIP = 35
-"""Reconstructions need clips, which take far longer to simulate than stills."""
-_SCANS_PER_RECONSTRUCTION = 16
-_SAMPLER_STEPS = 2
 
 
 class _Examples(NamedTuple):
@@ -60,16 +54,10 @@ class _Examples(NamedTuple):
     """(batch, 4, 2) depths and lines; 0 outside the long axis."""
     tissue: torch.Tensor
     opening: torch.Tensor
-    limits: torch.Tensor
-    """(batch, 4): near and far radius in cm, then the first and the last line's angle."""
+    sector: Sector
+    """In cm. It undoes the mirroring, since its angles then run from right to left."""
     long_axis: torch.Tensor
     mirrored: torch.Tensor
-
-    @property
-    def sector(self) -> Sector:
-        """It undoes the mirroring, since its angles then run from right to left."""
-        near, far, first, last = self.limits.T[..., None]
-        return Sector((0, 0), (first, last), (near, far))
 
     @property
     def weight(self) -> torch.Tensor:
@@ -79,56 +67,27 @@ class _Examples(NamedTuple):
         return in_view / in_view.sum().clamp(min=1)
 
 
-def _examples(images: torch.Tensor, points: torch.Tensor, *known: torch.Tensor, sector: Sector) -> _Examples:
-    """`points` are NaN outside the long axis. `known` are the tissue, the opening and the mirroring."""
-    tissue, opening, mirrored = known
-    limits = torch.cat([*sector.radii, *sector.angles], dim=1)  # type: ignore[list-item]
-    return _Examples(
-        images, points.nan_to_num(), tissue, opening, limits, points[:, 0, 0].isfinite(), mirrored
-    )
-
-
 def stills(corpus: Corpus, odds: torch.Tensor, count: int) -> _Examples:
     """`odds` (clips * frames,) say how often each frame is drawn."""
-    chosen, frames = torch.multinomial(odds, count, replacement=True), corpus.frames.shape[1]
-    clip, frame = chosen // frames, chosen % frames
+    ladder, frames = odds.cumsum(dim=0), corpus.frames.shape[1]
+    chosen = torch.searchsorted(ladder, (1 - torch.rand(count)) * ladder[-1])
+    at = chosen // frames, chosen % frames
     view = View.draw(count, _MIRRORED_SHARE)
-    return _examples(
-        degrade(Look.draw(count)(view.images(corpus.frames[clip, frame], FINEST))),
-        view.points(corpus.landmarks[clip, frame]),
-        view.labels(corpus.tissue[clip, frame], corpus.tissue.shape[2:]),
-        corpus.mitral_opening[clip, frame],
-        view.mirrored,
-        sector=view.sector(corpus.extent[clip]),
+    points, sector = view.points(corpus.landmarks[at]), view.sector(corpus.extent[at[0]])
+    return _Examples(
+        images=degrade(Look.draw(count)(view.images(corpus.frames[at], FINEST))),
+        points=points.nan_to_num(),
+        tissue=view.labels(corpus.tissue[at], corpus.tissue.shape[2:]),
+        opening=corpus.mitral_opening[at],
+        sector=sector,
+        long_axis=points[:, 0, 0].isfinite(),
+        mirrored=view.mirrored,
     )
-
-
-@torch.no_grad()
-def _reconstructions(pool: ScanPool, prior: LinePrior, count: int) -> _Examples:
-    """Posterior samples from a few lines, labelled with the truth behind them."""
-    scans = pool.advance(prior, count)
-    samples = diffuse(prior, scans.condition, torch.randn_like(scans.condition.mean), _SAMPLER_STEPS)
-    images = resize(scans.with_lines(samples), FINEST, "area")
-    known = scans.tissue, scans.mitral_opening, scans.mirrored
-    return _examples(images, scans.landmarks, *known, sector=scans.sector)
-
-
-def _heatmap_loss(logits: torch.Tensor, points: torch.Tensor, widths: tuple[float, float]) -> torch.Tensor:
-    """(batch,) cross-entropy with Gaussians at `points` (batch, 4, 2), whose axes run from -1 to 1."""
-    rows, columns = (
-        (-0.5 * ((centres(cells, logits.device) - points[..., axis, None]) / widths[axis]) ** 2)
-        .log_softmax(dim=-1)
-        .clamp(min=-30)
-        .exp()
-        for axis, cells in enumerate(logits.shape[2:])
-    )
-    surprise = -logits.flatten(2).log_softmax(dim=-1).reshape(logits.shape)
-    return (rows[..., None, :] @ surprise @ columns[..., None]).mean(dim=(1, 2, 3))
 
 
 def _overview_losses(output: LandmarkOutput, found: torch.Tensor, examples: _Examples) -> torch.Tensor:
     points = (2 * examples.points + 1) / constant((DEPTHS, LINES), found.device) - 1
-    placing = _heatmap_loss(output.heatmap_logits, points, _OVERVIEW_TARGET)
+    placing = heatmap_loss(output.heatmap_logits, points, OVERVIEW_TARGET)
     placing = placing + caliper_loss(found, in_plane(examples.sector, examples.points))
     view = torch.stack([examples.long_axis, examples.mirrored], dim=1).float()
     view_weight = torch.stack([torch.ones_like(placing), view[:, 0]], dim=1)
@@ -158,7 +117,7 @@ def _close_up_losses(
     tissue = window.cut(examples.tissue.float(), examples.sector, CLOSE_UP_GRID, "nearest").long()
     weight, opening = examples.weight, examples.opening
     return {
-        "heatmap": weight @ _heatmap_loss(output.heatmap_logits, window.from_plane(true), _CLOSE_UP_TARGET),
+        "heatmap": weight @ heatmap_loss(output.heatmap_logits, window.from_plane(true), CLOSE_UP_TARGET),
         "calipers": weight @ caliper_loss(found, true),
         "tissue": 2 * tissue_loss(output.tissue_logits, tissue),
         "view": binary_cross_entropy_with_logits(output.long_axis_logit, examples.long_axis.float()),
@@ -177,11 +136,8 @@ def landmark_losses(network: torch.nn.Module, examples: _Examples) -> dict[str, 
     return terms
 
 
-def train_landmarks(recipe: Recipe, device: torch.device, prior: str | None = None) -> None:
-    """With `prior`, some examples are its reconstructions. They too are held to the truth, and never to
-    the reading of a full frame. A model that has no close-up, given as `recipe.init`, is trained as it is.
-    """
-    corpus = corpus_for(recipe, STILL_FRAMES, device, labelled=True)
+def train_landmarks(recipe: Recipe, device: torch.device) -> None:
+    """On full frames alone, held to the truth. A `recipe.init` that has no close-up is trained as it is."""
     torch.manual_seed(recipe.seed)
     network = (
         read_model(recipe.init, (CascadeNet, LandmarkNet))
@@ -189,19 +145,11 @@ def train_landmarks(recipe: Recipe, device: torch.device, prior: str | None = No
         else CascadeNet(_OVERVIEW, _CLOSE_UP)
     )
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    odds = torch.where(corpus.mitral_opening < 0.1, _SHUT_VALVE_ODDS, 1.0).flatten()
-    reconstructed = max(1, recipe.batch // (_STILLS_PER_RECONSTRUCTION + 1)) if prior else 0
-    if prior:
-        sampler = load_model(prior, LinePrior, device)
-        count = max(1, recipe.clips // _PATIENTS_PER_CLIP)
-        clips = load_corpus(recipe.corpus, count, CLIP_FRAMES, recipe.seed, device)
-        pool = ScanPool(clips, _SCANS_PER_RECONSTRUCTION * reconstructed)
+    with corpus_for(recipe, STILL_FRAMES, device, labelled=True) as corpus:
 
-    def losses() -> dict[str, torch.Tensor]:
-        examples = stills(corpus, odds, recipe.batch - reconstructed)
-        if prior:
-            both = zip(examples, _reconstructions(pool, sampler, reconstructed), strict=True)
-            examples = _Examples(*map(torch.cat, both))
-        return landmark_losses(network, examples)
+        def losses() -> dict[str, torch.Tensor]:
+            arrived = torch.arange(len(corpus.frames))[:, None] < corpus.count
+            odds = torch.where(corpus.mitral_opening < 0.1, _SHUT_VALVE_ODDS, 1.0) * arrived
+            return landmark_losses(network, stills(corpus, odds.flatten(), recipe.batch))
 
-    fit(network, losses, recipe, frozen=[prior])
+        fit(network, losses, recipe, static=True, between=corpus.take_in)

@@ -16,6 +16,8 @@ class Look(NamedTuple):
     """Log gain by place."""
     tone: torch.Tensor
     """Black level, gain, gamma and number of grey levels."""
+    ghost: torch.Tensor
+    """By place, the strength of another patient's echoes. They stand for clutter that has a structure."""
 
     @classmethod
     def draw(cls, batch: int) -> "Look":
@@ -25,12 +27,18 @@ class Look(NamedTuple):
             (0.25 * torch.randn(batch)).exp(),
             torch.where(chance(0.2, batch), uniform(5, 24, batch).round(), 255),
         ]
-        return cls(uniform(0.15, 0.4, batch, 1, 1) * torch.randn(batch, 6, 5), torch.stack(tone, dim=1))
+        ghost = sometimes(0.3, 0.55, batch, 1, 1) * uniform(-0.4, 1.3, batch, 5, 4).clamp(0, 1)
+        return cls(
+            uniform(0.15, 0.4, batch, 1, 1) * torch.randn(batch, 6, 5), torch.stack(tone, dim=1), ghost
+        )
 
     def __call__(self, grey: torch.Tensor) -> torch.Tensor:
         """(batch, rows, columns) in 0..1, before and after."""
         black, gain, gamma, levels = self.tone.T[..., None, None]
-        grey = grey * resize(self.shading.exp(), (grey.shape[1], grey.shape[2]))
+        shading, ghost = (
+            resize(field, (grey.shape[1], grey.shape[2])) for field in (self.shading.exp(), self.ghost)
+        )
+        grey = grey.hypot(ghost * grey.roll(1, dims=0) * (grey > 0)) * shading
         grey = (((grey - black) * gain).clamp(1e-4, 1).log() * gamma).exp()
         return (grey * levels).round() / levels
 

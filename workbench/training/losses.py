@@ -5,6 +5,7 @@ from torch.nn.functional import cross_entropy, normalize
 
 from sample_data.echo.shapes import Tissue
 from workbench.core.device import constant
+from workbench.echo.window import centres
 
 _MERGED = {
     Tissue.FREE_WALL: Tissue.SURROUNDINGS,
@@ -23,6 +24,9 @@ _MERGED = {
     Tissue.WALL_TRABECULA: Tissue.LEFT_VENTRICLE,
     Tissue.LUNG: Tissue.SURROUNDINGS,
 }
+# Standard deviations of the target heatmaps, where each axis runs from -1 to 1: about 0.2 by 0.4 cm.
+OVERVIEW_TARGET = (0.025, 0.0625)
+CLOSE_UP_TARGET = (0.028, 0.08)
 _USUAL_LVID_CM, _SMALL_LVID_CM = 4.0, 2.0
 _IGNORED = -100
 _CLASS_OF = (*(int(_MERGED.get(tissue, tissue)) for tissue in Tissue), *[_IGNORED] * (256 - len(Tissue)))
@@ -55,3 +59,16 @@ def caliper_loss(found: torch.Tensor, true: torch.Tensor) -> torch.Tensor:
     cavity = cavity * _USUAL_LVID_CM / (true[:, 2] - true[:, 1]).norm(dim=-1).clamp(min=_SMALL_LVID_CM)
     lengths = 1.5 * cavity + 0.5 * (septum + wall)
     return lengths + 0.5 * (found - true).norm(dim=-1).mean(dim=1)
+
+
+def heatmap_loss(logits: torch.Tensor, points: torch.Tensor, widths: tuple[float, float]) -> torch.Tensor:
+    """(batch,) cross-entropy with Gaussians at `points` (batch, 4, 2), whose axes run from -1 to 1."""
+    rows, columns = (
+        (-0.5 * ((centres(cells, logits.device) - points[..., axis, None]) / widths[axis]) ** 2)
+        .log_softmax(dim=-1)
+        .clamp(min=-30)
+        .exp()
+        for axis, cells in enumerate(logits.shape[2:])
+    )
+    surprise = -logits.flatten(2).log_softmax(dim=-1).reshape(logits.shape)
+    return (rows[..., None, :] @ surprise @ columns[..., None]).mean(dim=(1, 2, 3))

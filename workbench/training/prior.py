@@ -1,92 +1,118 @@
-"""Training of the line-conditioned diffusion model."""
+"""Training of the fast sampler's model, on scans whose lines are chosen from its own beliefs."""
+
+from functools import partial
+from typing import Any, cast
 
 import torch
-from torch.nn.functional import smooth_l1_loss
 
-from workbench.core.device import constant
+from workbench.core.device import constant, has_fast_bfloat16
 from workbench.core.filters import resize
-from workbench.core.model_store import read_model
-from workbench.echo.networks.close_up_net import CascadeNet, calipers_in_line, load_landmarks
-from workbench.echo.networks.landmark_net import LandmarkNet, centre_of_mass, heatmaps
+from workbench.core.measurement import Measurement, blend_in
+from workbench.core.model_store import load_model, read_model
+from workbench.echo.networks.close_up_net import CascadeNet, at_finest
+from workbench.echo.networks.landmark_net import LandmarkNet
 from workbench.echo.networks.line_prior import LinePrior
+from workbench.echo.networks.recurrent_prior import RecurrentPrior, ScanMemory
 from workbench.echo.sector import DEPTHS, GRID, LINES
-from workbench.echo.window import Window, in_plane
 from workbench.training.corpus import CLIP_FRAMES, corpus_for
 from workbench.training.fit import fit
-from workbench.training.losses import length_errors, tissue_loss
+from workbench.training.losses import tissue_loss
+from workbench.training.prior_losses import (
+    denoising_loss,
+    drawing_loss,
+    grain_loss,
+    image_losses,
+    wall_weights,
+)
+from workbench.training.prior_task import Task, drawn_lvid_loss, lvid, read, task_losses
 from workbench.training.recipe import Recipe
-from workbench.training.scans import Batch, ScanPool
+from workbench.training.scans import Frames, ScanPool
 
-_SCANS_PER_BATCH = 12
+_PLAIN = {"widths": [32, 48, 80, 128], "blocks": [1, 1, 1], "denoiser_widths": [32, 48]}
+_RECURRENT = {"widths": [48, 80, 128, 160], "blocks": [1, 2, 1], "denoiser_widths": [32, 48]}
+_UNROLLED = 3
+"""Frames a step, through which the recurrent state takes its gradient."""
+_STRAY_LINES = 10.0
+"""How far from the true calipers an imitated saliency may lie, so that the lines do not give them away."""
+
+Prior = LinePrior | RecurrentPrior
 
 
-def _wall_weights(landmarks: torch.Tensor) -> torch.Tensor:
-    """(batch, *GRID): 1, rising around the calipers."""
-    points = landmarks.nan_to_num(-1e3)
-    depth, line = (
-        (
-            -0.5
-            * ((torch.linspace(0, size, cells, device=points.device) - points[..., axis, None]) / width) ** 2
-        )
-        .clamp(min=-20)
-        .exp()
-        for axis, (size, cells, width) in enumerate(zip((DEPTHS, LINES), GRID, (10, 22), strict=True))
+def _imitated_weights(landmarks: torch.Tensor) -> torch.Tensor:
+    """(batch, *GRID) in place of a task's squared gradient."""
+    astray = torch.randn(len(landmarks), 1, 2) * constant((0.0, _STRAY_LINES), landmarks.device)
+    return wall_weights(landmarks + astray) - 0.97
+
+
+def _observe(
+    network: Prior, memory: ScanMemory, frames: Frames, mask: torch.Tensor
+) -> tuple[Any, ScanMemory, torch.Tensor]:
+    """The network's moments, its next memory, and its tissue logits."""
+    if isinstance(network, RecurrentPrior):
+        moments, memory = network.observe(memory, frames.images, mask)
+        return moments, memory, network.tissue(moments.features)
+    condition = network.condition(lines := memory.lines.record(frames.images, mask))
+    memory.beats.frames.add_(1)
+    return (
+        condition,
+        memory._replace(lines=lines.believe(condition.mean, condition.deviation)),
+        condition.tissue_logits,
     )
-    return 1 + 4 * depth.mT @ line
 
 
-def _calipers(task: CascadeNet | LandmarkNet, images: torch.Tensor, batch: Batch) -> torch.Tensor:
-    """(batch, 4, 2) in cm. A close-up is aimed at the true calipers, and anywhere where there are none."""
-    if isinstance(task, LandmarkNet):
-        return in_plane(batch.sector, centre_of_mass(heatmaps(task(images).heatmap_logits)))
-    ends = batch.landmarks[:, ::3]
-    ends = torch.where(ends.isfinite(), ends, constant((0.0, DEPTHS / 2), ends.device)[:, None])
-    window = Window.around(in_plane(batch.sector, ends))
-    logits = task.close_up(images, batch.sector, window).heatmap_logits
-    return window.to_plane(calipers_in_line(heatmaps(logits)))
+def _rollout_losses(network: Prior, task: Task | None, pool: ScanPool) -> dict[str, torch.Tensor]:
+    """Of the next few frames of every scan."""
+    pool.turn_over(_UNROLLED)
+    # A copy, since the pool's own state is overwritten before the gradient is taken.
+    lines, beats, state = pool.memory
+    memory, each_frame = ScanMemory(lines._replace(beliefs=lines.beliefs.clone()), beats, state.clone()), []
+    for _ in range(_UNROLLED):
+        frames, mask = pool.advance()
+        moments, memory, tissue_logits = _observe(network, memory, frames, mask)
+        terms = image_losses(moments, truth := resize(frames.images, GRID, "area"), frames)
+        terms["tissue"] = 0.5 * tissue_loss(tissue_logits, frames.tissue)
+        if task is None:
+            weights = _imitated_weights(frames.landmarks)
+        else:
+            images = at_finest(
+                blend_in(resize(moments.mean, (DEPTHS, LINES)), Measurement(frames.images, mask))
+            )
+            found, reference = (
+                read(task, images, frames, pool.aim),
+                read(task, frames.images, frames, pool.reference_aim),
+            )
+            (gradient,) = torch.autograd.grad(lvid(found.calipers).sum(), images, retain_graph=True)
+            weights = resize(gradient, GRID, "area").square()
+            terms |= task_losses(found, reference)
+        variance = moments.deviation.detach().square()
+        pool.scores.copy_(torch.stack([weights * variance, variance], dim=1).sum(dim=2))
+        each_frame.append(terms)
+    pool.memory.become(memory)
+
+    terms = {name: torch.stack([each[name] for each in each_frame]).mean() for name in terms}
+    if isinstance(network, LinePrior):
+        return terms | {"denoise": denoising_loss(network, moments, truth)}
+    terms["grain"] = grain_loss(moments, truth, frames)
+    terms["draws"], draws = drawing_loss(network, moments, truth)
+    if isinstance(task, CascadeNet):
+        terms["drawn lvid"] = drawn_lvid_loss(task, draws, frames.sector, found, reference)
+    return terms
 
 
-def _task_loss(task: CascadeNet | LandmarkNet, batch: Batch) -> torch.Tensor:
-    """The frozen task should read the posterior mean as it reads the full frame."""
-    reconstructions = batch.with_lines(batch.condition.mean)
-    found, reference = (_calipers(task, images, batch) for images in (reconstructions, batch.images))
-    lengths = length_errors(found, reference).abs() @ constant((0.3, 1.0, 0.3), found.device)
-    errors = lengths + 0.2 * (found - reference).norm(dim=-1).mean(dim=1)
-    # A scan's first frames cannot be read, and their large errors would drown the rest.
-    return (0.5 * (2 * errors).log1p() * batch.landmarks[:, 0, 0].isfinite()).mean()
-
-
-def train_prior(recipe: Recipe, device: torch.device, task: str | None = None) -> None:
-    """With `task`, that landmark model's error on the posterior mean joins the loss."""
-    corpus = corpus_for(recipe, CLIP_FRAMES, device)
+def train_prior(
+    recipe: Recipe, device: torch.device, task: str | None = None, recurrent: bool = False
+) -> None:
+    """With `task`, that landmark model chooses the lines, and its error joins the loss. A step then takes
+    three times as long. `recurrent` chooses the design, unless `recipe.init` has one.
+    """
     torch.manual_seed(recipe.seed)
-    network = (
-        read_model(recipe.init, LinePrior)
-        if recipe.init
-        else LinePrior([32, 48, 80, 128], [1, 1, 1], [32, 48])
-    )
+    if recipe.init:
+        network = cast(Prior, read_model(recipe.init, (LinePrior, RecurrentPrior)))
+    else:
+        network = RecurrentPrior(**_RECURRENT) if recurrent else LinePrior(**_PLAIN)
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    landmark_net = load_landmarks(task, device) if task else None
-    pool = ScanPool(corpus, _SCANS_PER_BATCH * recipe.batch)
-
-    def losses() -> dict[str, torch.Tensor]:
-        batch = pool.advance(network, recipe.batch)
-        condition = batch.condition
-        truth = resize(batch.images, GRID, "area")
-        error = smooth_l1_loss(condition.mean, truth, reduction="none", beta=0.05)
-        residual = (truth - condition.mean.detach()) / condition.deviation
-        clean = residual.detach().clamp(-6, 6)
-        sigma = (0.3 + 0.9 * torch.randn(recipe.batch)).exp()
-        spread = sigma[:, None, None]
-        denoised = network.denoise(clean + spread * torch.randn_like(clean), sigma, condition)
-        terms = {
-            "mean": 50 * (error * _wall_weights(batch.landmarks)).mean(),
-            "deviation": 0.3 * (0.5 * residual.square() + condition.deviation.log()).mean(),
-            "denoise": ((denoised - clean).square() * (1 + spread**-2)).mean(),
-            "tissue": 0.5 * tissue_loss(condition.tissue_logits, batch.tissue),
-        }
-        if landmark_net is not None:
-            terms["task"] = 4 * _task_loss(landmark_net, batch)
-        return terms
-
-    fit(network, losses, recipe, frozen=[task])
+    lowered = device.type == "cuda" or has_fast_bfloat16(device)
+    reader = cast(Task, load_model(task, (CascadeNet, LandmarkNet), device, lowered)) if task else None
+    with corpus_for(recipe, CLIP_FRAMES, device) as corpus:
+        losses = partial(_rollout_losses, network, reader, ScanPool(corpus, recipe.batch))
+        fit(network, losses, recipe, [task], static=True, between=corpus.take_in)

@@ -1,142 +1,177 @@
-"""A pool of simulated scans in progress, from which the prior's training batches are drawn.
+"""Simulated scans in progress, on which the prior meets its own beliefs and the lines that they lead to."""
 
-The prior is conditioned on its own last belief, so it must meet its own beliefs in training. Each step
-moves a few random scans on by one frame, which keeps consecutive batches unrelated.
-"""
-
-from itertools import chain
 from typing import Any, NamedTuple
 
 import torch
 
 from workbench.core.device import constant
-from workbench.core.filters import resize
+from workbench.core.filters import blur_matrix, resize
+from workbench.core.policies import GOLDEN
+from workbench.echo.networks.landmark_net import HEATMAP_GRID
 from workbench.echo.networks.line_memory import LineMemory
-from workbench.echo.networks.line_prior import Condition, LinePrior
-from workbench.echo.sector import DEPTHS, LINES, Sector
-from workbench.training.chance import chance, uniform
+from workbench.echo.networks.recurrent_prior import ScanMemory
+from workbench.echo.sector import DEPTHS, GRID, LINES, Sector
+from workbench.echo.window import Aim
+from workbench.training.chance import chance, sometimes, uniform
 from workbench.training.corpus import Corpus
 from workbench.training.looks import Look
 from workbench.training.views import View
 
-_BUDGETS = (1, 1, 2, 3, 3, 4, 5, 5, 5, 5, 5, 5, 7, 10, 16, 32, 64)
-_MEAN_LENGTH = 36
+_BUDGETS = (1, 1, 2, 2, 2, 2, 3, 3, 4, 5, 5, 5, 5, 5, 5, 5, 5, 7, 10, 16, 32, 64, 128)
+_PACES = (0.5, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 2.0, 2.0, 3.0)
+"""Simulated frames for each scanned one. A video may hold a picture twice, or leave some out."""
+_MEAN_LENGTH = 60
+_UPSETS_A_FRAME = 0.004
+"""The chance that the beat jumps, as an ectopic one does, and likewise that the probe is moved."""
+_MIRRORED_SHARE = 0.2
 
 
-class Batch(NamedTuple):
+class Frames(NamedTuple):
     images: torch.Tensor
     """(batch, depths, lines), fully sampled."""
     landmarks: torch.Tensor
     tissue: torch.Tensor
-    """(batch, *TISSUE_GRID)."""
-    mitral_opening: torch.Tensor
     sector: Sector
     """In cm."""
     mirrored: torch.Tensor
-    acquired: torch.Tensor
-    """bool (batch, lines): this frame's lines."""
-    condition: Condition
-    """The prior's belief after this frame's lines."""
-
-    def with_lines(self, images: torch.Tensor) -> torch.Tensor:
-        """Reconstructions (batch, *GRID) as a task is given them: enlarged, and with this frame's lines."""
-        return torch.where(self.acquired[:, None], self.images, resize(images, (DEPTHS, LINES)))
 
 
-class _Plan(NamedTuple):
+class _Course(NamedTuple):
     clip: torch.Tensor
     position: torch.Tensor
-    stride: torch.Tensor
+    pace: torch.Tensor
+    sway: torch.Tensor
+    """A second warp, which comes and goes, since real tissue moves in more ways than the simulator's."""
+    sway_rate: torch.Tensor
+    noise: torch.Tensor
+
+    @classmethod
+    def draw(cls, count: int, corpus: Corpus) -> "_Course":
+        pace = constant(_PACES, corpus.frames.device)[torch.randint(len(_PACES), (count,))]
+        field = torch.randn(count, 2, 5, 5) + torch.randn(count, 2, 1, 1)
+        return cls(
+            clip=corpus.draw(count),
+            position=uniform(0, corpus.frames.shape[1] / 3, count).floor(),
+            pace=pace,
+            sway=sometimes(0.6, 0.014, count, 1, 1, 1) * field,
+            sway_rate=uniform(0.03, 0.25, count, 2, 1, 1),
+            noise=sometimes(0.2, 0.04, count, 1, 1),
+        )
+
+
+class _Policy(NamedTuple):
+    """A family that holds every shipped policy, so that the prior favours none. Fields are (batch, 1).
+
+    Half of the scans follow the task's saliency, and the others the image's variance or nothing at all.
+    """
+
     budget: torch.Tensor
-    focus: torch.Tensor
-    """How much more often lines fall near the calipers; 0 spreads them over the sector."""
-    repulsion: torch.Tensor
-    """How far, in lines, a line keeps others away; near 0 they are independent."""
-    fixed: torch.Tensor
-    """Whether the first frame's lines are kept throughout."""
+    for_task: torch.Tensor
+    for_image: torch.Tensor
+    power: torch.Tensor
+    exploration: torch.Tensor
+    span: torch.Tensor
+    """Of a blind comb, as a share of the sector."""
+    middle: torch.Tensor
+    stride: torch.Tensor
+    """How far a comb moves in a frame, as a share of its pitch."""
+    disorder: torch.Tensor
+    """0 for an even comb; from about 3, the lines are independent."""
+    full_frames: torch.Tensor
+    paired: torch.Tensor
+    """The scanner has half as many lines as the grid."""
+
+    @classmethod
+    def draw(cls, count: int, device: torch.device) -> "_Policy":
+        kind = torch.rand(count, 1)
+        is_random, is_fixed = (kind > 0.84) & (kind < 0.98), kind >= 0.98
+        return cls(
+            budget=constant(_BUDGETS, device)[torch.randint(len(_BUDGETS), (count, 1))],
+            for_task=kind < 0.5,
+            for_image=(kind >= 0.5) & (kind < 0.63),
+            power=uniform(0.4, 1.3, count, 1),
+            exploration=uniform(0.02, 0.3, count, 1),
+            span=torch.where(is_random | chance(0.2, count, 1), 1.0, uniform(0.3, 0.8, count, 1)),
+            middle=sometimes(0.5, -0.3, count, 1) * ~is_random,
+            stride=torch.where(chance(0.6, count, 1), GOLDEN, uniform(0.15, 0.85, count, 1)) * ~is_fixed,
+            disorder=torch.where(is_random, 4.0, sometimes(0.25, 1.0, count, 1) * ~is_fixed),
+            full_frames=sometimes(0.04, 40, count, 1).ceil(),
+            paired=chance(0.1, count, 1),
+        )
+
+    def lines(self, frame: torch.Tensor, saliency: torch.Tensor, variance: torch.Tensor) -> torch.Tensor:
+        """bool (batch, lines), from the last frame's scores (batch, GRID columns)."""
+
+        def shares(scores: torch.Tensor) -> torch.Tensor:
+            scores = resize(scores @ blur_matrix(GRID[1], 1.0), (len(scores), LINES))
+            scores = (scores / (scores.amax(dim=1, keepdim=True) + 1e-30) + 1e-6) ** self.power
+            return scores / scores.sum(dim=1, keepdim=True)
+
+        side = torch.linspace(-1, 1, LINES)
+        blind = ((side - self.middle * (1 - self.span) / 0.7).abs() <= self.span) + 1e-6
+        of_image = torch.where(self.for_image, 1.0, self.exploration)
+        informed = (self.for_task | self.for_image) & (frame > 0)
+        density = torch.where(informed, shares(saliency).lerp(shares(variance), of_image), blind)
+        density = density * (self.disorder * torch.randn(density.shape)).exp()
+        chances = (self.budget * density / density.sum(dim=1, keepdim=True)).clamp(max=1)
+        teeth = (chances.cumsum(dim=1) + (0.5 + frame * self.stride) % 1).floor()
+        mask = teeth.diff(dim=1, prepend=torch.zeros_like(teeth[:, :1])) > 0
+        mask = torch.where(self.disorder > 3, torch.rand(mask.shape).argsort(dim=1) < self.budget, mask)
+        pairs = mask.unflatten(1, (-1, 2)).any(dim=2, keepdim=True).expand(-1, -1, 2).flatten(1)
+        return torch.where(self.paired, pairs, mask) | (frame < self.full_frames)
 
 
-_Scans = tuple[_Plan, View, Look, LineMemory]
+def _renew(where: torch.Tensor, kept: Any, fresh: Any) -> None:
+    for old, new in zip(kept, fresh, strict=True):
+        old.copy_(torch.where(where.view(-1, *[1] * (old.ndim - 1)), new, old))
 
 
 class ScanPool:
-    """Half of the scans spread their lines and half focus them, so that no policy is favoured."""
+    """All of its state is changed in place. The default device must be the corpus's."""
 
     def __init__(self, corpus: Corpus, size: int) -> None:
-        self._corpus, self._device = corpus, corpus.frames.device
+        self._corpus, self._size, self._device = corpus, size, corpus.frames.device
         with self._device:
-            self._scans = self._begin(size)
+            self._course, self._policy, self._view, self._look = self._begin()
+            self.memory = ScanMemory.empty(size, self._device)
+            self.scores = torch.ones(size, 2, GRID[1])
+            """The last frame's saliency and variance, by column."""
+            self.aim, self.reference_aim = Aim.unset(size, self._device), Aim.unset(size, self._device)
 
-    def _begin(self, count: int) -> _Scans:
-        return (
-            self._draw_plan(count),
-            View.draw(count),
-            Look.draw(count),
-            LineMemory.empty(count, self._device),
-        )
+    def _begin(self) -> tuple[_Course, _Policy, View, Look]:
+        size = self._size
+        course, policy = _Course.draw(size, self._corpus), _Policy.draw(size, self._device)
+        return course, policy, View.draw(size, _MIRRORED_SHARE), Look.draw(size)
 
-    def _draw_plan(self, count: int) -> _Plan:
-        clips, frames = self._corpus.frames.shape[:2]
-        return _Plan(
-            clip=torch.randint(clips, (count,)),
-            position=torch.randint(frames // 4, (count,)),
-            stride=1 + chance(0.25, count).long() * torch.randint(1, 4, (count,)),
-            budget=constant(_BUDGETS, self._device)[torch.randint(len(_BUDGETS), (count,))],
-            focus=chance(0.5, count) * uniform(1.5, 5, count).exp(),
-            repulsion=torch.where(chance(0.7, count), uniform(3, 25, count), 0.1),
-            fixed=chance(0.04, count),
-        )
+    def turn_over(self, frames: int) -> None:
+        """End or upset as many scans as would be in this many frames."""
+        ended = chance(frames / _MEAN_LENGTH, self._size)
+        _, _, other, _ = fresh = self._begin()
+        for kept, new in zip((self._course, self._policy, self._view, self._look), fresh, strict=True):
+            _renew(ended, kept, new)
+        memory = self.memory
+        _renew(ended, memory.lines, LineMemory.empty(1, self._device))
+        cleared = memory.state, memory.beats.frames, memory.beats.cost, self.aim.seen, self.reference_aim.seen
+        _renew(ended, cleared, [0] * len(cleared))
+        jumped, moved = chance(frames * _UPSETS_A_FRAME, 2, self._size)
+        self._course.position.add_(jumped * torch.randint(4, 16, jumped.shape))
+        _renew(moved, self._view[1:], other[1:])
 
-    def _take(self, chosen: torch.Tensor) -> _Scans:
-        """These scans, some of which end here and begin anew."""
-        ended = chance(1 / _MEAN_LENGTH, len(chosen))
-
-        def part(kept: Any, fresh: Any) -> Any:
-            return kept._make(
-                torch.where(ended.view(-1, *[1] * (new.ndim - 1)), new, old[chosen])
-                for old, new in zip(kept, fresh, strict=True)
-            )
-
-        return tuple(map(part, self._scans, self._begin(len(chosen))))
-
-    def _put(self, chosen: torch.Tensor, scans: _Scans) -> None:
-        for kept, new in zip(chain(*self._scans), chain(*scans), strict=True):
-            kept[chosen] = new
-
-    def advance(self, prior: LinePrior, count: int) -> Batch:
-        """The default device must be the corpus's."""
-        chosen = torch.rand(len(self._scans[0].clip)).topk(count).indices
-        plan, view, look, memory = self._take(chosen)
-
+    def advance(self) -> tuple[Frames, torch.Tensor]:
+        """The next frame of each scan, and which of its lines are acquired."""
+        corpus, course, last = self._corpus, self._course, self._corpus.frames.shape[1] - 1
         # Playing a clip back and forth makes it as long as the scan needs.
-        corpus, last = self._corpus, self._corpus.frames.shape[1] - 1
-        frame = last - (plan.position % (2 * last) - last).abs()
-        images = look(view.images(corpus.frames[plan.clip, frame], (DEPTHS, LINES)))
-        landmarks = view.points(corpus.landmarks[plan.clip, frame])
-        tissue = view.labels(corpus.tissue[plan.clip, frame], corpus.tissue.shape[2:])
-
-        acquired = _draw_lines(plan, landmarks, memory.age)
-        memory = memory.record(images, acquired)
-        condition = prior.condition(memory)
-        plan = plan._replace(position=plan.position + plan.stride)
-        self._put(chosen, (plan, view, look, memory.believe(condition.mean, condition.deviation)))
-        opening, sector = corpus.mitral_opening[plan.clip, frame], view.sector(corpus.extent[plan.clip])
-        return Batch(images, landmarks, tissue, opening, sector, view.mirrored, acquired, condition)
-
-
-def _draw_lines(plan: _Plan, landmarks: torch.Tensor, age: torch.Tensor) -> torch.Tensor:
-    """bool (batch, lines): a cheap imitation of the policies, with no network in it."""
-    lines = torch.arange(LINES)
-    gaps = (lines[:, None] - lines).abs()
-    targets = landmarks[:, 1:3, 1, None].nan_to_num(LINES / 2)
-    near_calipers = (-0.5 * ((lines - targets) / 20).square()).clamp(min=-20).exp().amax(dim=1)
-    score = (1 + plan.focus[:, None] * near_calipers).log() + 0.5 * torch.randn(age.shape)
-    recent = (-age.clamp(max=60) / 2).exp() @ (-gaps / 4).clamp(min=-20).exp()
-    score -= 3 * recent * (plan.repulsion[:, None] > 1)
-    score += 1e3 * (plan.fixed[:, None] & (age == 0))
-    mask = torch.zeros(age.shape, dtype=torch.bool)
-    for pick in range(max(_BUDGETS)):
-        line = score.masked_fill(mask, -torch.inf).argmax(dim=1)
-        mask |= (lines == line[:, None]) & (pick < plan.budget[:, None])
-        score -= 4 * (-gaps[line] / plan.repulsion[:, None]).clamp(min=-20).exp()
-    return mask
+        at = course.clip, last - (course.position.long() % (2 * last) - last).abs()
+        swing = (course.position[:, None, None, None] * course.sway_rate).sin()
+        view = self._view._replace(warp=self._view.warp + swing * course.sway)
+        images = self._look(view.images(corpus.frames[at], corpus.frames.shape[2:]))
+        images = resize((images + course.noise * torch.randn(images.shape)).clamp(0, 1), (DEPTHS, LINES))
+        course.position.add_(course.pace)
+        frames = Frames(
+            images,
+            view.points(corpus.landmarks[at]),
+            view.labels(corpus.tissue[at], HEATMAP_GRID),
+            view.sector(corpus.extent[course.clip]),
+            view.mirrored,
+        )
+        return frames, self._policy.lines(self.memory.beats.frames[:, None], *self.scores.unbind(1))

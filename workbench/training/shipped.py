@@ -17,14 +17,15 @@ from workbench.training.processes import rank
 from workbench.training.recipe import Recipe
 
 LANDMARKS = {"steps": 7300, "clips": 15400, "batch": 24}
-PRIOR = {"steps": 12000, "clips": 1200, "batch": 16}
-DPS_PRIOR = {"steps": 4000, "clips": 1200, "batch": 16}
+PRIOR = {"steps": 2700, "clips": 300, "batch": 8}
+TUNED_PRIOR = PRIOR | {"steps": 1750, "learning_rate": 1.5e-3}
+DPS_PRIOR = {"steps": 4000, "clips": 300, "batch": 16}
 
 
 def train_shipped(folder: Path, corpus: Path, share: float, device: torch.device) -> None:
     """Write each model under its shipped name, with `share` of its steps and patients.
 
-    The prior comes first, since the landmark model also learns to read its reconstructions.
+    The landmark model comes first, since the priors learn to be read by it.
     A rerun passes through the finished models, and resumes the first that is not.
     """
 
@@ -34,8 +35,12 @@ def train_shipped(folder: Path, corpus: Path, share: float, device: torch.device
         shares = {size: ceil(share * sizes[size]) for size in ("steps", "clips")}
         return Recipe(out=out, corpus=corpus, **sizes | shares)
 
-    train_prior(prior := recipe("plax-prior", PRIOR), device)
-    train_landmarks(landmarks := recipe("plax-landmarks", LANDMARKS), device, prior=str(prior.out))
+    train_landmarks(landmarks := recipe("plax-landmarks", LANDMARKS), device)
     if not rank():
         save_model(read_model(str(landmarks.out), CascadeNet).overview, folder / "plax-tracker.safetensors")
+    for name, recurrent in (("prior", False), ("beat-prior", True)):
+        train_prior(untuned := recipe(f"untuned-{name}", PRIOR), device, recurrent=recurrent)
+        train_prior(
+            recipe(f"plax-{name}", TUNED_PRIOR | {"init": str(untuned.out)}), device, str(landmarks.out)
+        )
     train_dps_prior(recipe("plax-dps", DPS_PRIOR), device)

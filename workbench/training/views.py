@@ -25,7 +25,7 @@ class View(NamedTuple):
         side = torch.where(chance(mirrored_share, batch), -1, 1)
         zoom = torch.stack([uniform(0.88, 1.1, batch), side * uniform(0.78, 1.06, batch)], dim=1)
         shift = uniform(-1, 1, batch, 2) * ((1 - zoom.abs()).abs() + 0.02)
-        return cls(zoom, shift, 0.014 * torch.randn(batch, 2, 5, 5))
+        return cls(zoom, shift, uniform(0.008, 0.024, batch, 1, 1, 1) * torch.randn(batch, 2, 5, 5))
 
     @property
     def mirrored(self) -> torch.Tensor:
@@ -41,9 +41,9 @@ class View(NamedTuple):
         lookup = torch.stack([source[:, 1], source[:, 0]], dim=-1)
         return grid_sample(maps[:, None].float(), lookup, mode, align_corners=False)[:, 0]
 
-    def images(self, frames: torch.Tensor, shape: tuple[int, int]) -> torch.Tensor:
+    def images(self, frames: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
         """uint8 (batch, depths, beams) to (batch, *shape) in 0..1."""
-        return self._resample(frames, shape, "bilinear") / 255
+        return self._resample(frames, (shape[0], shape[1]), "bilinear") / 255
 
     def labels(self, tissue: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
         return self._resample(tissue, (shape[0], shape[1]), "nearest").long()

@@ -19,6 +19,10 @@ FINEST = (DEPTHS, LINES // 2)
 """The depths and lines from which the picture is cut. Scanners fire fewer beams than they display."""
 
 
+def at_finest(images: torch.Tensor) -> torch.Tensor:
+    return resize(images, FINEST, "area") if images.shape[-1] > FINEST[1] else images
+
+
 class CloseUpOutput(NamedTuple):
     heatmap_logits: torch.Tensor
     """(batch, 4, *CLOSE_UP_GRID), the septum first."""
@@ -40,10 +44,8 @@ class CloseUpNet(nn.Module):
 
     def forward(self, images: torch.Tensor, sector: Sector, window: Window) -> CloseUpOutput:
         """`images` is (batch, depths, lines) in 0..1, at any polar resolution."""
-        if images.shape[-1] > FINEST[1]:
-            images = resize(images, FINEST, "area")
         # Speckle is finer than a row, so two samples are averaged for each.
-        picture = resize(window.cut(images, sector, (2 * PICTURE[0], PICTURE[1])), PICTURE, "area")
+        picture = resize(window.cut(at_finest(images), sector, (2 * PICTURE[0], PICTURE[1])), PICTURE, "area")
         features, coarsest = self.unet(self.stem(grey_features(picture)).relu_())
         maps = self.maps(features).contiguous()
         return CloseUpOutput(maps[:, :4], maps[:, 4:], *self.view(coarsest.mean(dim=(2, 3))).unbind(1))

@@ -1,16 +1,20 @@
 """What the diffusion model is conditioned on: the lines acquired so far, and its own last beliefs."""
 
+from functools import cache
 from typing import NamedTuple
 
 import torch
+from torch.nn.functional import affine_grid
 
 from workbench.core.device import constant
-from workbench.core.filters import resize
+from workbench.core.filters import look_up, resize
 from workbench.echo.sector import GRID, LINES
 
 _NEVER = 1e4
 _AGES = (0, 2, 6, _NEVER - 1)
 _AVERAGE_OF = 8
+
+Maps = list[torch.Tensor]
 
 
 class LineMemory(NamedTuple):
@@ -58,21 +62,29 @@ class LineMemory(NamedTuple):
             beliefs=torch.stack([mean.clamp(0, 1), self.beliefs[:, 0], deviation], dim=1).detach()
         )
 
-    def interpolations(self) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
-        """Maps of (batch, *GRID): six images, and how near the lines behind them are.
+    def interpolations(self, *guesses: torch.Tensor) -> tuple[Maps, Maps, Maps]:
+        """Five images (batch, *GRID), what `guesses` make of the first, and six (batch, columns) of nearness.
 
-        The images interpolate the lines no older than each of `_AGES`, then the running means, then the
-        last belief at this frame's lines. The first and last differ by the motion since the last frame.
+        The images interpolate the lines no older than each of `_AGES`, then the running means. A guess is
+        interpolated from this frame's lines too, so it differs from the first image by its error on them.
         """
         ages = constant(_AGES, self.age.device)[:, None]
         weights, distance = _lateral_interpolation(self.age[:, None] <= ages)
         images = [*(weights @ self.latest[:, None]).unbind(1), weights[:, -1] @ self.average]
-        expected = resize(self.beliefs[:, 0], (GRID[0], LINES)) @ weights[:, 0].mT
+        expected = [resize(guess, (GRID[0], LINES)) @ weights[:, 0].mT for guess in guesses]
         staleness = (weights[:, -1] @ self.age.clamp(max=60).log1p()[..., None])[..., 0] / 4
         nearness = [*torch.exp(-distance / 6).unbind(1), torch.exp(-distance[:, 0] / 30), staleness]
-        return [*(image.mT for image in images), expected], [
-            row[:, None].expand_as(expected) for row in nearness
-        ]
+        return [image.mT for image in images], expected, nearness
+
+
+@cache
+def _identity_lookup(device: torch.device) -> torch.Tensor:
+    return affine_grid(torch.eye(2, 3, device="cpu")[None], [1, 1, *GRID], align_corners=False).to(device)
+
+
+def moved(belief: torch.Tensor, flow: torch.Tensor) -> torch.Tensor:
+    """`belief` (batch, *GRID) carried along a network's `flow` (batch, 2, *GRID)."""
+    return look_up(belief[:, None], _identity_lookup(belief.device) + 0.03 * flow.permute(0, 2, 3, 1))[:, 0]
 
 
 def _lateral_interpolation(known: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

@@ -4,16 +4,15 @@ The conditioning runs once a frame and gives a mean and a standard deviation for
 then runs on the standardised residual, where a much smaller network and a few steps are enough.
 """
 
-from functools import cache
 from typing import NamedTuple
 
 import torch
 from torch import nn
-from torch.nn.functional import affine_grid, pixel_shuffle, softplus
+from torch.nn.functional import pixel_shuffle, softplus
 
-from workbench.core.filters import look_up, resize
+from workbench.core.filters import resize
 from workbench.echo.networks.landmark_net import HEATMAP_GRID, TISSUE_CLASSES
-from workbench.echo.networks.line_memory import LineMemory
+from workbench.echo.networks.line_memory import LineMemory, moved
 from workbench.echo.networks.unet import Conv, UNet, channels_last
 from workbench.echo.sector import GRID
 
@@ -30,11 +29,6 @@ class Condition(NamedTuple):
     """What the denoiser is told."""
     tissue_logits: torch.Tensor
     """(batch, TISSUE_CLASSES, *HEATMAP_GRID); only training uses them."""
-
-
-@cache
-def _identity_lookup(device: torch.device) -> torch.Tensor:
-    return affine_grid(torch.eye(2, 3)[None], [1, 1, *GRID], align_corners=False).to(device)
 
 
 class LinePrior(nn.Module):
@@ -55,8 +49,9 @@ class LinePrior(nn.Module):
             layer.weight.data *= 0.05
 
     def condition(self, memory: LineMemory) -> Condition:
-        images, nearness = memory.interpolations()
         last, before, deviation = memory.beliefs.unbind(1)
+        images, expected, columns = memory.interpolations(last)
+        images, nearness = images + expected, [row[:, None].expand_as(last) for row in columns]
         greys = [4 * image - 1 for image in (*images, last)]
         changes = [8 * (last - before), 8 * (images[0] - images[-1]), 10 * deviation - 1]
         features, _ = self.unet(self.stem(channels_last(*greys, *changes, *nearness)).relu_())
@@ -66,10 +61,9 @@ class LinePrior(nn.Module):
         flow, choice, spread = resize(smooth, GRID).split([2, _CANDIDATES, 1], dim=1)
 
         # The last belief is moved with the tissue, then mixed with the interpolations.
-        lookup = _identity_lookup(last.device) + 0.03 * flow.permute(0, 2, 3, 1)
-        moved = look_up(last[:, None], lookup)[:, 0]
+        carried = moved(last, flow)
         candidates = torch.stack(
-            [moved, moved + images[0] - images[-1], images[0], images[2], images[4]], dim=1
+            [carried, carried + images[0] - images[-1], images[0], images[2], images[4]], dim=1
         )
         mean = (choice.softmax(dim=1) * candidates).sum(dim=1) + 0.1 * pixel_shuffle(detail, 2)[:, 0]
         # The denoiser's loss must not pull the mean away from its own optimum.
