@@ -48,14 +48,16 @@ class Finder:
 
     @torch.no_grad()
     def _survey(self, frames: torch.Tensor) -> torch.Tensor:
-        """(frames, 3, 2): the outer calipers in the plane, then the logits of the view."""
+        """(frames, 5, 2): the calipers in the plane, then the logits of the view."""
         logits, view_logits = self._overview(frames)
-        ends = in_plane(self._sector, centre_of_mass(heatmaps(logits[:, ::3])))
-        return torch.cat([ends, view_logits[:, None]], dim=1)
+        places = in_plane(self._sector, centre_of_mass(heatmaps(logits)))
+        return torch.cat([places, view_logits[:, None]], dim=1)
 
     def _follow(self, survey: torch.Tensor, frames: int) -> None:
-        aim = self._aim.follow(survey[None, :2], survey[None, 2, 0].sigmoid(), frames)
-        self._found = Found(Window.around(aim, self._overview.mirrored[None]), survey[None, 2].clone())
+        self.calipers = survey[:4].clone()
+        """(4, 2) in the plane, by the overview."""
+        aim = self._aim.follow(survey[None, :4:3], survey[None, 4, 0].sigmoid(), frames)
+        self._found = Found(Window.around(aim, self._overview.mirrored[None]), survey[None, 4].clone())
 
     def run_up(self, frames: torch.Tensor) -> None:
         """Aim by some frames that are not the scan's next."""
@@ -70,7 +72,7 @@ class Finder:
             if is_due(number):
                 self._follow(next(surveys), 1 if number < _SETTLING else _PERIOD)
             each.append((*self._found.window, self._found.view_logits))
-        self._frame = numbers.stop
+        self._frame, self.is_fresh = numbers.stop, is_due(numbers[-1])
         centre, axes, view_logits = map(torch.cat, zip(*each, strict=True))
         return Found(Window(centre, axes), view_logits)
 
@@ -113,10 +115,18 @@ class CascadeTask:
     def __init__(self, network: CascadeNet, recording: Recording) -> None:
         self.network, self._recording = network, recording
         self.find, self._ruler = Finder(network.overview, recording.sector), Ruler(recording)
+        self._disagreement = 0.0
         self._guide = PeakGuide(CLOSE_UP_GRID, network.close_up.view.weight.device)
 
     def __call__(self, images: torch.Tensor) -> Reading:
         return self.read(images, self.find(images.detach().mean(dim=0, keepdim=True)))
+
+    def disagreement(self, lvid: float) -> float:
+        """Of the overview with the last frame's `lvid`, over the larger. It is held between its looks."""
+        if self.find.is_fresh:
+            second = float(self._ruler.between(self.find.calipers)[0])
+            self._disagreement = abs(second - lvid) / max(second, lvid, 1e-9)
+        return self._disagreement
 
     def read(self, images: torch.Tensor, found: Found) -> Reading:
         close = self.network.close_up(images, self._recording.sector, found.window)

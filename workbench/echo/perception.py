@@ -159,8 +159,11 @@ class EchoPerception:
             margin = reach * np.pad(spread, (0, len(MEASURES) - len(spread)), constant_values=np.nan)
         if settings.has_own_task:
             return replace(step, margin=margin)
+        disagreement = (
+            self._task.disagreement(step.estimate[0]) if isinstance(self._task, CascadeTask) else 0.0
+        )
         return replace(
             step,
             margin=margin,
-            problem=self._view.problem(step.view[0]) or estimate_problem(recent),
+            problem=self._view.problem(step.view[0]) or estimate_problem(recent, disagreement),
         )

@@ -25,6 +25,8 @@ MAX_ESTIMATE_DOUBT = 0.08
 """Limits of `doubt`. A reconstruction is smoother than a full frame, and so are its heatmaps."""
 _MAX_DISAGREEMENT = 0.15
 """Of the two readers' LVID."""
+_MAX_ESTIMATE_DISAGREEMENT = 0.25
+"""On a reconstruction the overview also reads what lies far from any line, which is a guess."""
 _MAX_SECOND_DOUBT = 0.095
 """The overview is coarser, and so less sure: about one simulated picture in 25 is beyond this."""
 _FASTEST_CHANGE = 4.8
@@ -77,11 +79,11 @@ def reference_problem(
     return EchoProblem.LOST if fps and jump > max(_FASTEST_CHANGE / fps, _HARMLESS_JUMP) else None
 
 
-def estimate_problem(recent: Sequence[EchoStep]) -> EchoProblem | None:
+def estimate_problem(recent: Sequence[EchoStep], disagreement: float = 0.0) -> EchoProblem | None:
     """Whether the lines so far support the last of the `recent` steps."""
     step = recent[-1]
     if not doubt(step.deviation, step.estimate) < MAX_ESTIMATE_DOUBT:
         return EchoProblem.UNSEEN
     if min(distance_to_calipers(each, step.points) for each in recent[-_UNSEEN_FRAMES:]) > VENTRICLE_LINES:
         return EchoProblem.OFF_TARGET
-    return None
+    return EchoProblem.DISPUTED if disagreement > _MAX_ESTIMATE_DISAGREEMENT else None
