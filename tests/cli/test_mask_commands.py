@@ -10,6 +10,7 @@ from scipy.io import loadmat
 from tests.io.kspace.scans import phantom, write_bart, write_npy
 from workbench import Hints, InputError, load_run, read_kspace
 from workbench.export.mask_files import MASK_SUFFIXES, export_mask
+from workbench.export.saved_masks import load_masks, save_masks
 from workbench.io.kspace.masks import read_mask
 from workbench.mri.fourier import to_spectrum
 from workbench.mri.mask_settings import BASELINES
@@ -164,8 +165,13 @@ def test_the_shipped_mask_says_what_learning_gained_and_when_it_is_redrawn(linew
     assert "did not improve on its designed start" in linewise("mask", "export", tmp_path / "plain.npy")[1]
     monkeypatch.chdir(shipped_folder().parent)
     out = linewise("mask", "export", tmp_path / "a.npy", "--model=coil-masks")[1]
-    assert "Learning lowered the error by" in out
+    assert out == load_masks("coil-masks").account + "\n"
     assert "drawn again" not in out
+    improved = load_masks()
+    improved.origins["learned"] |= {"kept": "drawn", "gain": 0.029}
+    save_masks(improved, tmp_path / "improved")
+    out = linewise("mask", "export", tmp_path / "c.npy", "--model", tmp_path / "improved")[1]
+    assert "Learning lowered the error by 2.9%" in out
     assert "drawn again" in linewise("mask", "export", tmp_path / "b.npy", "--size=184", "--frames=30")[1]
     assert np.load(tmp_path / "b.npy").sum(axis=1).tolist() == [37] * 30
 

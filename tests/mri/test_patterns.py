@@ -5,7 +5,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sample_data.cine import simulate_cine
 from workbench import InputError
+from workbench.export.saved_masks import load_masks, shipped_masks
 from workbench.mri.experiment import Experiment
 from workbench.mri.fourier import to_images
 from workbench.mri.mask_settings import MaskSettings
@@ -90,7 +92,9 @@ def test_a_lattice_is_sheared_and_visits_every_line():
 
 def test_poisson_disc_points_keep_apart_and_follow_the_density():
     def neighbours(mask):
-        return int((mask & mask.roll(1, 0)).sum() + (mask & mask.roll(1, 1)).sum()) - 24
+        """Apart from the central line, which every frame takes."""
+        mask = mask.index_fill(1, torch.tensor([48]), False)
+        return int((mask & mask.roll(1, 0)).sum() + (mask & mask.roll(1, 1)).sum())
 
     budget = lines(24, 96, 0.125)
     assert neighbours(Pattern(form="poisson").draw(budget, seeded())) < 0.1 * neighbours(
@@ -104,6 +108,32 @@ def test_poisson_disc_points_keep_apart_and_follow_the_density():
     torch.testing.assert_close(found.double(), wanted, rtol=0.3, atol=0)
 
 
+def test_a_poisson_disc_samples_the_neighbours_of_the_central_line():
+    visits = Pattern(0.35, 0.1, form="poisson").draw(lines(60, 65, 0.2), seeded()).sum(dim=0).flatten()
+    assert visits[[31, 33]].min() >= visits.median()
+
+
+def test_a_jittered_comb_meets_each_line_at_many_cardiac_phases():
+    def phases(pattern):
+        """Of a heartbeat of 7 frames, with which this stride resonates."""
+        by_phase = pattern.draw(lines(70, 65, 0.2), seeded()).view(10, 7, 65).any(dim=0)
+        return by_phase.sum(dim=0).float().mean()
+
+    comb = Pattern(0.35, 0.1, stride=20)
+    assert phases(comb) < 3
+    assert phases(comb._replace(jittered=True)) > 5.5
+
+
+@pytest.mark.parametrize(("beats", "jittered"), [(0.5, False), (1, False), (4.3, True), (7, True)])
+def test_the_shipped_masks_are_jittered_only_for_several_heartbeats(beats, jittered):
+    scan = simulate_cine(1, 50, 24, 1, beats=beats, breathing_cm=1.0 * (beats > 1))
+    experiment = Experiment({"cine": scan}, MaskSettings())
+    expected = load_masks().drawn_for(experiment.budget(), jittered).masks["learned"]
+    other = load_masks().drawn_for(experiment.budget(), not jittered).masks["learned"]
+    assert torch.equal(shipped_masks(experiment).masks["learned"], expected)
+    assert not torch.equal(expected, other)
+
+
 def test_a_learned_density_is_drawn_again_at_any_size():
     small = lines(10, 40, 0.25)
     profile = small.profile(Pattern(0.5, skew=0.5).probabilities(small))
@@ -114,7 +144,7 @@ def test_a_learned_density_is_drawn_again_at_any_size():
 def test_stratified_gumbel_samples_keep_their_chances_and_have_the_exact_count():
     budget = lines(10, 20, 0.25)
     logits = budget.project(torch.linspace(-3, 3, 20)[:, None].expand(10, 20, 1))
-    samples = torch.stack([gumbel_sample(logits, seeded(seed), stride=3) for seed in range(100)])
+    samples = torch.stack([gumbel_sample(logits, seeded(seed), Pattern(stride=3)) for seed in range(100)])
     assert (samples.sum(dim=2) == 5).all()
     torch.testing.assert_close(samples.mean(dim=(0, 1)), logits[0].sigmoid(), atol=0.02, rtol=0)
 

@@ -121,12 +121,13 @@ def test_a_run_of_format_4_gives_the_images_that_it_did(unpack):
         np.testing.assert_equal({name: getattr(run.beliefs[1], name) for name in images}, dict(images))
 
 
-def test_masks_of_format_3_open_whole(unpack):
-    unpack("mask_format_3")
+@pytest.mark.parametrize(("version", "network"), [(3, "shared"), (4, "learned")])
+def test_masks_of_formats_3_and_4_open_whole(unpack, version, network):
+    unpack(f"mask_format_{version}")
     model = load_masks("masks")
     assert read_json("masks/masks.json")["settings"].items() <= asdict(model.settings).items()
     np.testing.assert_array_equal(model.masks["learned"][..., 0], np.load("masks/mask.npy"))
-    assert_holds_weights(model.networks["learned"], "masks/shared.safetensors")
+    assert_holds_weights(model.networks["learned"], f"masks/{network}.safetensors")
 
 
 def test_a_cohort_of_format_3_opens_against_its_swept_setting(unpack):

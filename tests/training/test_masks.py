@@ -1,6 +1,6 @@
 import json
 from dataclasses import replace
-from itertools import islice
+from itertools import cycle, islice
 
 import numpy as np
 import pytest
@@ -138,6 +138,43 @@ def test_a_mask_that_does_not_beat_its_start_is_that_start_and_says_so(cine, mon
     assert torch.equal(model.masks["learned"], model.start)
     assert model.account == "Learning did not improve on its designed start, so the mask is that start."
     assert model.titles["learned"] == "Designed start, unchanged by training"
+
+
+@pytest.mark.parametrize(
+    ("by_network", "by_tv", "kept"),
+    [([0.9, 0.92, 0.9], 1.0, "drawn"), ([0.7, 1.1, 1.05], 1.0, "start"), ([0.9, 0.92, 0.9], 1.1, "start")],
+)
+def test_a_learned_mask_must_win_across_slices_and_hold_under_total_variation(
+    monkeypatch, by_network, by_tv, kept
+):
+    trained, slices = learner(simulate_cine(0, 4, 16, 3)), cycle(by_network)
+
+    def errors(solver, examples, mask):
+        """As shares of the start's."""
+        is_start = trained.model.start is None or mask is trained.model.start
+        is_checked = examples is not trained._tuning
+        for _ in examples:
+            yield 1.0 if is_start else next(slices) if is_checked else by_tv
+
+    monkeypatch.setattr(trained, "_rms", errors)
+    list(trained.learn())
+    origin = trained.model.origins["learned"]
+    assert (origin["kept"], origin["gain"]) == (kept, pytest.approx(1 - np.mean(by_network)))
+    assert ("not consistently" in trained.model.account) == (kept == "start")
+
+
+def test_a_race_drops_a_mask_that_is_steadily_behind_and_finishes_a_close_one():
+    base, scored = np.linspace(1, 3, 12), []
+
+    def errors(shares):
+        for value in base * shares:
+            scored.append(value)
+            yield value
+
+    score = mask_tuning.racing(errors)
+    assert score(1.0) == pytest.approx(2)
+    assert (score(1.01), len(scored)) == (np.inf, 12 + 4)
+    assert score(np.tile([1.02, 0.97], 6)) < 2
 
 
 def test_learning_finds_the_lines_that_no_designed_density_would():

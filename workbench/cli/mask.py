@@ -59,7 +59,7 @@ class Grid:
         None, "The share of k-space that each frame acquires. By default it is the saved masks' rate, or 0.2."
     )
     calibration: int | None = setting(
-        None, "How many central lines every frame acquires. They count towards the rate."
+        None, "How many central (autocalibration) lines every frame acquires. They count towards the rate."
     )
 
     @property
@@ -144,7 +144,7 @@ def compare(
     device: str = "auto",
     overwrite: Overwrite = False,
 ) -> None:
-    """Reconstruct scans under the learned mask and each baseline, and give NRMSE, PSNR and SSIM."""
+    """Undersample full scans with each mask, reconstruct them, and report NRMSE, PSNR and SSIM."""
     scans = _scans(paths, input_options)
     from workbench.export.mask_figure import check_comparison_destination, save_comparison
     from workbench.export.saved_masks import load_masks, shipped_masks
@@ -203,7 +203,7 @@ def reconstruct(
     device: str = "auto",
     overwrite: Overwrite = False,
 ) -> None:
-    """Reconstruct a scan that really is undersampled, from its own coils and lines."""
+    """Reconstruct an undersampled scan, with coil sensitivities estimated from its own data."""
     if out.suffix.lower() != ".npy":
         raise InputError(f"{out}: the name must end in .npy")
     check_new_file(out, overwrite)

@@ -19,7 +19,7 @@ from workbench.mri.masks.model import MaskModel, Network, flat, shipped_folder
 from workbench.mri.networks.unrolled import UnrolledNet
 from workbench.mri.networks.variational import VariationalNet
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _EARLIER_SETTINGS = {"coils": 1, "phase": "still"}
 """What formats 1 and 2 took for granted, and their networks were trained on."""
 CHECKPOINT = "training.checkpoint"
@@ -127,6 +127,9 @@ def load_masks(folder: str | Path | None = None) -> MaskModel:
 
 
 def shipped_masks(experiment: Experiment, settings: MaskSettings | None = None) -> MaskModel:
-    """Those learned on the most similar scans, drawn for the experiment's grid."""
+    """Those learned on the most similar scans, drawn for the experiment's grid.
+
+    They were learned on single heartbeats, so their combs are jittered for a series of several.
+    """
     folder = shipped_folder(stills=experiment.shape[0] == 1, coils=experiment.has_coils)
-    return load_masks(folder).applied_to(experiment, settings)
+    return load_masks(folder).applied_to(experiment, settings, experiment.is_real_time)

@@ -4,6 +4,8 @@ import torch
 
 _LARGEST_SEAM = 1.5
 """In a cycle, the step from the last frame to the first is at most this many times the largest other."""
+_REPEAT_DIP = 0.8
+"""Single real heartbeats stay above 0.95, and simulated free breathing mostly falls below 0.7."""
 
 
 def frequencies(size: int) -> torch.Tensor:
@@ -32,3 +34,16 @@ def is_cycle(series: torch.Tensor) -> bool:
         return True
     steps = (series - series.roll(1, 0)).abs().flatten(1).double().square().sum(dim=1)
     return bool(steps[0] <= _LARGEST_SEAM**2 * steps[1:].max())
+
+
+def repeats(series: torch.Tensor) -> bool:
+    """Whether real (frames, ...) holds several cycles.
+
+    Within one cycle, frames differ more the further apart they are, up to half its length. With several, the
+    difference falls again at the period.
+    """
+    moving = (series - series.mean(dim=0)).flatten(1).double()
+    gram = moving @ moving.T
+    likeness = torch.stack([gram.roll(lag, 0).trace() for lag in range(len(series) // 2 + 1)])
+    differences = likeness[0] - likeness
+    return bool((differences < _REPEAT_DIP * differences.cummax(dim=0).values).any())

@@ -7,6 +7,7 @@ from functools import cached_property
 import torch
 
 from workbench.core.errors import InputError
+from workbench.mri.axes import repeats
 from workbench.mri.encoding import as_mask
 from workbench.mri.fourier import keep
 from workbench.mri.kspace import KSpace
@@ -70,6 +71,11 @@ class Experiment:
     @property
     def has_coils(self) -> bool:
         return (self.settings.coils or max(scan.coils for scan in self.scans.values())) > 1
+
+    @cached_property
+    def is_real_time(self) -> bool:
+        """Whether the series hold several heartbeats, by the middle slice."""
+        return self.shape[0] > 1 and repeats(self.slices[len(self.slices) // 2].images().abs())
 
     def cine(self, index: int, columns: slice = EVERY, generator: torch.Generator | None = None) -> Cine:
         """A slice with what its scan lacks simulated: by default in the same way for every seed and mask."""

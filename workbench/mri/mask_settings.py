@@ -24,7 +24,12 @@ INDEX = "masks.json"
 
 @dataclass(frozen=True)
 class MaskSettings:
-    rate: float = setting(0.2, "The share of k-space that each frame acquires.", min=0.01, max=1.0)
+    rate: float = setting(
+        0.2,
+        "The share of k-space that each frame acquires. A rate of 0.125 is eightfold acceleration.",
+        min=0.01,
+        max=1.0,
+    )
     steps: int = setting(
         200,
         "The number of learning steps for the mask, and for each network that is trained.",
@@ -62,11 +67,15 @@ class MaskSettings:
         None, "Resample the scans to this many frames. By default they keep their own.", min=1, max=100
     )
     calibration: int = setting(
-        0, "How many central lines every frame acquires. They count towards the rate.", min=0, max=512
+        0,
+        "How many central (autocalibration) lines every frame acquires. They count towards the rate.",
+        min=0,
+        max=512,
     )
     coils: int | None = setting(
         None,
-        "Coils to simulate for scans that have one; 1 combines a scan's own. By default, as scanned.",
+        "How many coils to simulate for single-coil scans. A value of 1 combines a scan's own coils. By "
+        "default the scans keep their coils.",
         min=1,
         max=64,
     )
@@ -92,8 +101,8 @@ class MaskSettings:
     )
     start: str = setting(
         "search",
-        "Use search to start from the best designed mask, or flat to start from equal probabilities as "
-        "the paper does.",
+        "Use search to start from a tuned interleaved variable-density mask, or flat to start from equal "
+        "probabilities as the paper does.",
         choices=("search", "flat"),
     )
     seed: int = setting(0, "The same seed gives the same mask.", min=0, max=2**31 - 1)

@@ -6,7 +6,7 @@ Draws are differentiated by the straight-through Gumbel-Softmax (Jang, Gu and Po
 import torch
 
 from workbench.mri.fourier import encoded_axes, to_spectrum
-from workbench.mri.masks.patterns import comb_offsets
+from workbench.mri.masks.patterns import Pattern, comb_offsets
 
 _TEMPERATURE = 1.0
 
@@ -26,17 +26,18 @@ def at_fixed_rate(logits: torch.Tensor) -> torch.Tensor:
 
 
 def gumbel_sample(
-    logits: torch.Tensor, generator: torch.Generator, stride: int | None = None
+    logits: torch.Tensor, generator: torch.Generator, comb: Pattern | None = None
 ) -> torch.Tensor:
     """A Bernoulli mask of 0 and 1, whose gradient is that of its Gumbel-Softmax relaxation.
 
-    With a `stride` the noise is stratified: each entry has the same chance as before, but together they form
-    an interleaved comb. Independent draws leave long gaps, which cost a cine more than any density gains.
+    With a `comb` the noise is stratified: each entry has the same chance as before, but together they are
+    interleaved as that pattern is. Independent draws leave long gaps, which cost more than any density gains.
     """
-    if stride is None:
+    if comb is None or comb.stride is None:
         noise = torch.rand(logits.shape, generator=generator)
     else:
-        offsets = comb_offsets(len(logits), stride, len(logits) * float(torch.rand((), generator=generator)))
+        first = len(logits) * float(torch.rand((), generator=generator))
+        offsets = comb_offsets(len(logits), comb.stride, first, comb.jittered)
         noise = 1 - ((logits.detach().double().sigmoid().flatten(1).cumsum(dim=1) + offsets) % 1).float()
     noisy = logits + noise.view(logits.shape).logit(1e-7)
     soft = torch.sigmoid(noisy / _TEMPERATURE)

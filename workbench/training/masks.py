@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import asdict
 from functools import cached_property, partial
-from operator import add
+from operator import add, sub
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +24,13 @@ from workbench.core.device import complex_device
 from workbench.core.digests import digest_of, own_code
 from workbench.core.filters import blur_matrix
 from workbench.core.model_store import model_path, read_model, write_checkpoint
+from workbench.io.clip import spread
 from workbench.mri.encoding import Measurement
 from workbench.mri.experiment import Experiment
 from workbench.mri.fourier import encoded_axes, to_images, to_spectrum
 from workbench.mri.mask_settings import BASELINES, SHIPPED_NETWORK
 from workbench.mri.masks.cines import Cine
+from workbench.mri.masks.comparison import calibrated_apart, self_calibrated
 from workbench.mri.masks.model import MaskModel, Network
 from workbench.mri.masks.patterns import Pattern, strides
 from workbench.mri.networks.unrolled import UnrolledNet
@@ -55,7 +57,9 @@ _LINE_BLUR = 1.0
 _WAY = (0.3, 0.6, 1.0)
 """The shares of the way from the start to the learned probabilities that are tried."""
 _TUNING_BATCHES = 8
-"""Examples that rank masks. Twice as many others then check the learned mask against its start."""
+"""Examples that rank masks. A single coil gets twice as many, since its examples are cheap."""
+_CHECKED_CINES = 4
+"""Whole slices, spread over the scans, that check the learned mask against its start."""
 _STILLS_PER_BATCH = 4
 _DRAWS = 4
 _TUNING, _MIXED, _TRAINING, _PATTERNS, _CHECKING = range(5)
@@ -126,14 +130,12 @@ class MaskLearner:
         entropy = np.random.SeedSequence([self._settings.seed, stream, step]).generate_state(1)
         return torch.Generator().manual_seed(int(entropy[0]))
 
-    def _examples(self, stream: int, count: int) -> list[Cine]:
-        return [
-            draw_example(self._experiment, self._random(stream, n)).to(self._device) for n in range(count)
-        ]
-
     @cached_property
     def _tuning(self) -> list[Cine]:
-        return self._examples(_TUNING, _TUNING_BATCHES)
+        count = _TUNING_BATCHES * (1 if self._experiment.has_coils else 2)
+        return [
+            draw_example(self._experiment, self._random(_TUNING, n)).to(self._device) for n in range(count)
+        ]
 
     def _by_variational(self, network: VariationalNet, batch: list[Cine], mask: torch.Tensor) -> torch.Tensor:
         if len(batch) > 1 and any(len(cine.maps) > 1 for cine in batch):
@@ -184,11 +186,30 @@ class MaskLearner:
             lambda mask: map(add, *(self._rms(solver, self._tuning, mask) for solver in solvers))
         )
 
-    def _gain(self, mask: torch.Tensor, start: torch.Tensor) -> float:
-        """On examples that chose neither mask, or the luckiest draw would pass for a gain."""
-        examples = self._examples(_CHECKING, 2 * _TUNING_BATCHES)
-        found, before = (sum(self._rms(self.network, examples, each)) for each in (mask, start))
-        return 1 - found / before if before else 0.0
+    def _gain(self, mask: torch.Tensor, start: torch.Tensor) -> mask_tuning.Search[tuple[float, bool]]:
+        """The share of the error that `mask` saves, and whether it clearly beats `start`.
+
+        Whole slices are scored as `compare` scores them: a strip cannot show what a mask does to the coils'
+        calibration. What is simulated in them is new, or the luckiest draw would pass for a gain.
+        """
+        experiment = self._experiment
+        found: list[float] = []
+        before: list[float] = []
+        count = _CHECKED_CINES if self._frames > 1 else 2 * _TUNING_BATCHES
+        for index in spread(len(experiment.slices), count):
+            cine = experiment.cine(index, generator=self._random(_CHECKING, index))
+            for errors, each in ((found, mask), (before, start)):
+                seen = cine
+                # Estimated sensitivities have a phase of their own, which a complex loss would count.
+                if self._settings.loss == "magnitude":
+                    seen = self_calibrated(cine, each) or calibrated_apart(cine, each)
+                errors.extend(self._rms(self.network, [seen.to(self._device)], each))
+                yield
+        is_better = mask_tuning.is_clearly_positive(list(map(sub, before, found)))
+        if is_better:
+            under_tv = [sum(self._rms(TotalVariation(), self._tuning, each)) for each in (mask, start)]
+            is_better = under_tv[0] <= under_tv[1]
+        return 1 - sum(found) / sum(before) if any(before) else 0.0, is_better
 
     def _backward(self, batch: list[Cine], mask: torch.Tensor) -> float:
         """Work out a batch's gradients, and return its L1 loss."""
@@ -224,7 +245,7 @@ class MaskLearner:
             pace = min((step + 1) / 15, 1.0, 1.5 * (1 - step / steps)) * (1.0 if method == SHARED else 0.5)
             travel = _FLAT_TRAVEL if self.model.start is None else _DESIGNED_TRAVEL
             for_network["lr"], for_logits["lr"] = rate * pace, min(travel / steps, travel / 100)
-            if self._logits.grad is not None and self._stride is not None:
+            if self._logits.grad is not None and self._comb is not None:
                 # A comb has one density for all frames.
                 pooled = blur_matrix(self._logits.shape[1], _LINE_BLUR) @ self._logits.grad.mean(dim=0)
                 self._logits.grad.copy_(pooled)
@@ -237,9 +258,9 @@ class MaskLearner:
             yield
 
     @property
-    def _stride(self) -> int | None:
-        """Of the comb that draws form; None where they are independent."""
-        return None if self.model.start is None else self.model.origins["learned"]["start"]["stride"]
+    def _comb(self) -> Pattern | None:
+        """The start, whose interleaving the draws keep; None where they are independent."""
+        return None if self.model.start is None else Pattern(**self.model.origins["learned"]["start"])
 
     def _set_logits(self, logits: torch.Tensor) -> None:
         self._logits.data = self._budget.project(logits.detach())
@@ -280,7 +301,7 @@ class MaskLearner:
             self._logits.detach(),
             self._random(_PATTERNS),
         )
-        if self.model.start is None:
+        if (start := self._comb) is None:
             noises = [
                 torch.zeros(()),
                 *(torch.rand(logits.shape, generator=random).logit(1e-7) for _ in range(_DRAWS)),
@@ -290,12 +311,11 @@ class MaskLearner:
                 score, ((0, self._budget.best(logits + each)) for each in noises)
             )
             return pattern, mask
-        start = Pattern(**self.model.origins["learned"]["start"])
         way = (
             self._budget.project(self._start_logits(start).lerp(logits, share)).sigmoid() for share in _WAY
         )
         profiles = [{"profile": self._budget.profile(chances)} for chances in way]
-        first = Pattern(stride=start.stride, offset=start.offset, **profiles[0])  # type: ignore[arg-type]
+        first = Pattern(stride=start.stride, offset=start.offset, jittered=start.jittered, **profiles[0])  # type: ignore[arg-type]
         rounds = [profiles, mask_tuning.rearrangements(self._frames)]
         return (yield from mask_tuning.tuned(first, rounds, self._budget, self._general_score(), random))
 
@@ -312,15 +332,16 @@ class MaskLearner:
             "learned",
             steps // 2 if self._trains else steps,
             steps,
-            lambda random: gumbel_sample(at_fixed_rate(self._logits), random, self._stride),
+            lambda random: gumbel_sample(at_fixed_rate(self._logits), random, self._comb),
         )
         if "learned" in model.masks:
             return
         self.activity = "Drawing a mask"
         pattern, mask = yield from self._drawn()
         start = Pattern().draw(self._budget, self._random(_PATTERNS)) if model.start is None else model.start
-        gain, origin = self._gain(mask, start), model.origins["learned"]
-        if model.start is not None and gain <= 0:
+        gain, is_better = yield from self._gain(mask, start)
+        origin = model.origins["learned"]
+        if model.start is not None and not is_better:
             model.masks["learned"], origin["kept"], origin["pattern"] = start, "start", origin["start"]
         else:
             model.masks["learned"], origin["kept"], origin["pattern"] = mask, "drawn", pattern._asdict()

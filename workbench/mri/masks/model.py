@@ -71,9 +71,12 @@ class MaskModel:
             for mask in self.masks.values()
         )
 
-    def drawn_for(self, budget: Budget) -> "MaskModel":
-        """These masks if they fit the budget, and otherwise new ones from the same densities and patterns."""
-        if self.fits(budget):
+    def drawn_for(self, budget: Budget, jittered: bool = False) -> "MaskModel":
+        """These masks if they fit the budget, and otherwise new ones from the same densities and patterns.
+
+        With `jittered` they are always new, and every comb takes irregular steps.
+        """
+        if self.fits(budget) and not jittered:
             return self
         if "pattern" not in self.origins["learned"]:
             raise InputError(
@@ -84,6 +87,8 @@ class MaskModel:
         patterns = {
             name: Pattern(**chosen[name]).rescaled(frames, len(budget.available)) for name in self.networks
         }
+        if jittered:
+            patterns = {name: pattern._replace(jittered=True) for name, pattern in patterns.items()}
         return replace(
             self,
             settings=replace(self.settings, rate=budget.rate, calibration=budget.calibration),
@@ -93,9 +98,11 @@ class MaskModel:
             redrawn=True,
         )
 
-    def applied_to(self, experiment: Experiment, settings: MaskSettings | None = None) -> "MaskModel":
+    def applied_to(
+        self, experiment: Experiment, settings: MaskSettings | None = None, jittered: bool = False
+    ) -> "MaskModel":
         """Drawn for the experiment's grid, at the rate of `settings` or else its own."""
-        model = self.drawn_for(experiment.budget(settings))
+        model = self.drawn_for(experiment.budget(settings), jittered)
         about = {name: getattr(experiment, name) for name in ("bart_dimensions", "field_cm")}
         return replace(model, columns=experiment.shape[2], **about)
 
@@ -146,6 +153,11 @@ class MaskModel:
         elif gain is None:
             kept = f"{total - new} of the mask's" if new else "All the mask's"
             text = f"{kept} {total} {entries} are its designed start; training chose {new or 'none'}."
+        elif origin["kept"] == "start" and gain > 0:
+            text = (
+                f"Learning gained {gain:.1%} on its designed start, but not consistently across slices and "
+                "reconstructions, so the mask is that start."
+            )
         elif origin["kept"] == "start":
             text = "Learning did not improve on its designed start, so the mask is that start."
         else:

@@ -22,6 +22,8 @@ _CERTAIN = 1e4
 """A logit whose probability is exactly 1, however it is shifted."""
 _GOLDEN = 0.382
 _STRIDES = 6
+_JITTER = 0.3
+"""Steps of 0.2 to 0.8 of the pitch: on simulated real-time scans, never worse than random lines."""
 _OUTSIDE = 25.0
 """Taken from the log density outside a pattern's span, which is then used only if the budget is left over."""
 
@@ -110,8 +112,15 @@ class Budget:
         return shift
 
 
-def comb_offsets(frames: int, stride: int, first: float) -> torch.Tensor:
-    """(frames, 1) where each frame's comb lies, as a share of its pitch. Every part is visited once."""
+def comb_offsets(frames: int, stride: int, first: float, jittered: bool = False) -> torch.Tensor:
+    """(frames, 1) where each frame's comb lies, as a share of its pitch. Every part is visited once.
+
+    Over several heartbeats, a fixed stride can keep meeting a line at the same cardiac phase. A `jittered`
+    comb takes irregular steps of about half its pitch instead, which are the same in every draw.
+    """
+    if jittered:
+        steps = np.random.default_rng(0).uniform(0.5 - _JITTER, 0.5 + _JITTER, (frames, 1))
+        return (torch.from_numpy(steps).float().cumsum(dim=0) + first / frames) % 1
     time = torch.arange(frames)[:, None]
     # A stride that shares a factor with the frames comes back early, and must then move on by one.
     return (time * stride + time * gcd(stride, frames) // frames + first) % frames / frames
@@ -137,6 +146,8 @@ class Pattern(NamedTuple):
     """The least share of a lattice's lines that form a dense centre."""
     profile: tuple[float, ...] = ()
     """A learned density at even places from one edge of ky to the other, in place of the power law."""
+    jittered: bool = False
+    """Whether the comb takes irregular steps in place of its stride."""
 
     def rescaled(self, frames: int, new_frames: int) -> "Pattern":
         """For a series of another length, with the comb moving about as far each frame."""
@@ -206,7 +217,7 @@ class Pattern(NamedTuple):
             offsets = torch.rand(frames, 1, generator=generator)
         else:
             order = torch.arange(density.shape[1]).expand(density.shape)
-            offsets = comb_offsets(frames, self.stride, self.offset)
+            offsets = comb_offsets(frames, self.stride, self.offset, self.jittered)
         teeth = (density.gather(1, order).cumsum(dim=1) + offsets).floor()
         hits = teeth.diff(dim=1, prepend=torch.zeros(frames, 1))
         return budget.best(torch.zeros_like(hits).scatter_(1, order, hits).view(budget.available.shape))
@@ -217,7 +228,7 @@ def densities(stills: bool = False) -> list[Pattern]:
     if stills:
         return [Pattern(power, width) for width in (0.02, 0.2) for power in (0.7, 1.0, 1.5, 2.2, 3.0)]
     peaked = [Pattern(power) for power in (0.15, 0.3, 0.45, 0.6, 0.8, 1.1)]
-    return [*peaked, Pattern(0.35, 0.1), Pattern(0.6, 0.1), Pattern(1.0, 0.1), Pattern(1.6, 0.2)]
+    return [*peaked, *(Pattern(power, 0.1) for power in (0.35, 0.5, 0.6, 1.0)), Pattern(1.6, 0.2)]
 
 
 def strides(frames: int, share: float = _GOLDEN) -> list[int]:

@@ -22,10 +22,15 @@ def poisson_disc(density: np.ndarray, count: int, rng: np.random.Generator) -> n
     urgency = np.where(density.reshape(frames, -1) >= 1, 2.0 * _REACH, 0.0)
     offsets = np.arange(-_REACH, _REACH + 1)
     near = np.hypot(offsets[:, None], offsets)
+    densest = plane[plane < 1].max(initial=0)
     mask = np.zeros(weights.shape, bool)
     for frame in np.tile(rng.permutation(frames), count):
         place = int((distance.reshape(frames, -1)[frame] * weights[frame] + urgency[frame]).argmax())
         mask[frame, place], urgency[frame, place] = True, -np.inf
+        # A line that every frame takes would keep its neighbours out of all of them, so it repels only as
+        # often as the densest other line is taken.
+        if frames > 1 and plane[frame, place] >= 1 and rng.random() > densest:
+            continue
         row, column = np.unravel_index(frame * weights.shape[1] + place, plane.shape)
         rows, columns = (row + offsets) % len(plane), column + offsets
         inside = (columns >= 0) & (columns < plane.shape[1])
