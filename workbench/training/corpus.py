@@ -1,6 +1,6 @@
 """Simulated training clips, kept on disk in shards so that training can stop and resume."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
@@ -142,12 +142,20 @@ def corpus_of(part: Mapping[str, Any], device: torch.device, room: int | None = 
 
 
 @contextmanager
-def corpus_for(recipe: Recipe, frames: int, device: torch.device, labelled: bool = False) -> Iterator[Corpus]:
-    """The simulated clips and the user's own, which are repeated until they are about as many.
+def corpus_for(
+    recipe: Recipe,
+    frames: int,
+    device: torch.device,
+    labelled: bool = False,
+    others: Sequence[Mapping[str, Any]] = (),
+    complete: bool = False,
+) -> Iterator[Corpus]:
+    """Any `others`, then the user's clips, repeated until they are half of all, then the simulated ones.
 
-    A GPU would stand idle for most of the time, so it trains while the processor goes on simulating.
+    A GPU would stand idle for most of the time, so it trains while the processor goes on simulating,
+    unless the corpus must be `complete` at once.
     """
-    own: list[dict[str, np.ndarray]] = []
+    own: list[Mapping[str, Any]] = []
     # First, so that a bad label is refused before minutes of simulation.
     if recipe.data is not None:
         split = recipe.split or ("train" if measurements_in(recipe.data) else None)
@@ -155,7 +163,8 @@ def corpus_for(recipe: Recipe, frames: int, device: torch.device, labelled: bool
     paths = _shard_paths(recipe, frames)
     simulated = len(paths) * _clips_a_shard(frames)
     own *= max(1, simulated // len(own[0]["frames"])) if own else 0
-    streamed = device.type == "cuda" and not own and process_count() == 1
+    streamed = device.type == "cuda" and not (own or complete) and process_count() == 1
+    own = [*others, *own]
     with ExitStack() as stack:
         with first_goes_first():
             simulation = stack.enter_context(_simulating(paths, recipe.seed, frames))

@@ -38,13 +38,13 @@ _STRAY_LINES = 10.0
 Prior = LinePrior | RecurrentPrior
 
 
-def _imitated_weights(landmarks: torch.Tensor) -> torch.Tensor:
+def imitated_weights(landmarks: torch.Tensor) -> torch.Tensor:
     """(batch, *GRID) in place of a task's squared gradient."""
     astray = torch.randn(len(landmarks), 1, 2) * constant((0.0, _STRAY_LINES), landmarks.device)
     return wall_weights(landmarks + astray) - 0.97
 
 
-def _observe(
+def observe(
     network: Prior, memory: ScanMemory, frames: Frames, mask: torch.Tensor
 ) -> tuple[Any, ScanMemory, torch.Tensor]:
     """The network's moments, its next memory, and its tissue logits."""
@@ -60,6 +60,11 @@ def _observe(
     )
 
 
+def shown_to_task(mean: torch.Tensor, frames: Frames, mask: torch.Tensor) -> torch.Tensor:
+    """(batch, *FINEST): the posterior `mean` (batch, *GRID) with the acquired lines written in."""
+    return at_finest(blend_in(resize(mean, (DEPTHS, LINES)), Measurement(frames.images, mask)))
+
+
 def _rollout_losses(network: Prior, task: Task | None, pool: ScanPool) -> dict[str, torch.Tensor]:
     """Of the next few frames of every scan."""
     pool.turn_over(_UNROLLED)
@@ -68,15 +73,13 @@ def _rollout_losses(network: Prior, task: Task | None, pool: ScanPool) -> dict[s
     memory, each_frame = ScanMemory(lines._replace(beliefs=lines.beliefs.clone()), beats, state.clone()), []
     for _ in range(_UNROLLED):
         frames, mask = pool.advance()
-        moments, memory, tissue_logits = _observe(network, memory, frames, mask)
+        moments, memory, tissue_logits = observe(network, memory, frames, mask)
         terms = image_losses(moments, truth := resize(frames.images, GRID, "area"), frames)
         terms["tissue"] = 0.5 * tissue_loss(tissue_logits, frames.tissue)
         if task is None:
-            weights = _imitated_weights(frames.landmarks)
+            weights = imitated_weights(frames.landmarks)
         else:
-            images = at_finest(
-                blend_in(resize(moments.mean, (DEPTHS, LINES)), Measurement(frames.images, mask))
-            )
+            images = shown_to_task(moments.mean, frames, mask)
             found, reference = (
                 read(task, images, frames, pool.aim),
                 read(task, frames.images, frames, pool.reference_aim),
@@ -84,8 +87,7 @@ def _rollout_losses(network: Prior, task: Task | None, pool: ScanPool) -> dict[s
             (gradient,) = torch.autograd.grad(lvid(found.calipers).sum(), images, retain_graph=True)
             weights = resize(gradient, GRID, "area").square()
             terms |= task_losses(found, reference)
-        variance = moments.deviation.detach().square()
-        pool.scores.copy_(torch.stack([weights * variance, variance], dim=1).sum(dim=2))
+        pool.score(weights, moments.deviation)
         each_frame.append(terms)
     pool.memory.become(memory)
 

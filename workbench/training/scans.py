@@ -134,7 +134,7 @@ class ScanPool:
         with self._device:
             self._course, self._policy, self._view, self._look = self._begin()
             self.memory = ScanMemory.empty(size, self._device)
-            self.scores = torch.ones(size, 2, GRID[1])
+            self._scores = torch.ones(size, 2, GRID[1])
             """The last frame's saliency and variance, by column."""
             self.aim, self.reference_aim = Aim.unset(size, self._device), Aim.unset(size, self._device)
 
@@ -157,6 +157,11 @@ class ScanPool:
         self._course.position.add_(jumped * torch.randint(4, 16, jumped.shape))
         _renew(moved, self._view[1:], other[1:])
 
+    def score(self, weights: torch.Tensor, deviation: torch.Tensor) -> None:
+        """Guide the next lines by a task's squared gradient and the posterior's deviation, each on GRID."""
+        variance = deviation.detach().square()
+        self._scores.copy_(torch.stack([weights * variance, variance], dim=1).sum(dim=2))
+
     def advance(self) -> tuple[Frames, torch.Tensor]:
         """The next frame of each scan, and which of its lines are acquired."""
         corpus, course, last = self._corpus, self._course, self._corpus.frames.shape[1] - 1
@@ -174,4 +179,4 @@ class ScanPool:
             view.sector(corpus.extent[course.clip]),
             view.mirrored,
         )
-        return frames, self._policy.lines(self.memory.beats.frames[:, None], *self.scores.unbind(1))
+        return frames, self._policy.lines(self.memory.beats.frames[:, None], *self._scores.unbind(1))
