@@ -30,7 +30,7 @@ def steps_of(clip, variant, **more):
         "live changes": {"changes": '{"4": {"samples": 3, "steps": 3, "lines": 9}}'},
     }
     return [
-        (step, belief.enlarged())
+        (step, belief().enlarged())
         for step, belief in scan(clip.recording, Settings(**changes[variant], **more))
     ]
 

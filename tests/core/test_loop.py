@@ -14,7 +14,8 @@ from workbench.export.provenance import caption
 
 
 def run_loop(recording, live=None, **settings):
-    return list(scan(recording, Settings(**{"frames": 6, "device": "cpu"} | settings), live))
+    frames = scan(recording, Settings(**{"frames": 6, "device": "cpu"} | settings), live)
+    return [(step, belief()) for step, belief in frames]
 
 
 @pytest.mark.parametrize("variant", [*POLICIES, "calipers"])

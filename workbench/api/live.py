@@ -14,8 +14,8 @@ from workbench.core.loop import Loop
 from workbench.core.modality import Scan
 from workbench.core.run import Run
 from workbench.core.settings import MOST_LINES
-from workbench.core.source import Answer
-from workbench.core.step import Belief, Step
+from workbench.core.source import Answer, with_values
+from workbench.core.step import Step
 from workbench.core.text_forms import code_name
 from workbench.export.saved_run import MODALITIES
 
@@ -103,7 +103,7 @@ class LiveScan:
         answer = self._answers.checked(values, len(self._loop.ask()), time_s)
         step, belief = self._loop.tell(*answer)
         self._asked = False
-        return self.run.keep(step, replace(belief, acquired=answer.values))
+        return self.run.keep(step, with_values(belief, answer))
 
     def change(self, **settings: Any) -> None:
         """Change the budget, policy or another live setting, from the next frame asked for."""
@@ -135,10 +135,9 @@ class ScannerSource:
             return None
         values, time_s = told if isinstance(told, tuple) and len(told) == 2 else (told, None)
         try:
-            self._answer = self._answers.checked(values, len(lines), time_s)
+            return self._answers.checked(values, len(lines), time_s)
         except InputError as error:
             raise error.at(f"{self._name}, frame {frame}") from None
-        return self._answer
 
-    def join(self, frame: int, step: Step, belief: Belief) -> tuple[Step, Belief]:
-        return step, replace(belief, acquired=self._answer.values)
+    def join(self, frame: int, step: Step) -> Step:
+        return step

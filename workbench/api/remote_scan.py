@@ -13,7 +13,7 @@ from workbench.core.modality import Scan
 from workbench.core.run import Run
 from workbench.core.settings import LoopSettings
 from workbench.core.source import Steering, scan
-from workbench.core.step import Belief, Step
+from workbench.core.step import Belief, LateBelief, Step
 from workbench.core.stopping import Stopped, stop_wanted
 from workbench.core.text_forms import is_users_code
 from workbench.echo.modality import ECHO
@@ -47,11 +47,11 @@ def scan_remotely(
     def ask() -> Future[tuple[Step, Belief] | None]:
         return second_process().submit(_next_frame, key, steering and steering())
 
-    def frames() -> Iterator[tuple[Step, Belief]]:
+    def frames() -> Iterator[tuple[Step, LateBelief]]:
         pending = ask()
         while frame := _result(pending, may_end=True):
             ahead = ask() if may_go_on() else None
-            yield frame
+            yield _as_late(*frame)
             pending = ahead or ask()
 
     try:
@@ -60,6 +60,10 @@ def scan_remotely(
         )
     finally:
         second_process().tell(_forget, key)
+
+
+def _as_late(step: Step, belief: Belief) -> tuple[Step, LateBelief]:
+    return step, lambda: belief
 
 
 def _result(call: Future[Result], may_end: bool = False) -> Result:
@@ -99,7 +103,8 @@ def _next_frame(key: int, wanted: LoopSettings | None) -> tuple[Step, Belief] | 
     if key not in _scans:
         raise InputError(DIED)
     _scans[key].wanted = wanted
-    return next(_scans[key].frames, None)
+    frame = next(_scans[key].frames, None)
+    return frame and (frame[0], frame[1]())
 
 
 def _forget(key: int) -> None:

@@ -10,7 +10,6 @@ import torch
 from workbench.cohort import origins
 from workbench.cohort.stepping import scan_without_images
 from workbench.core.device import choose_device
-from workbench.core.source import Source
 from workbench.core.stopping import stop_if_wanted
 from workbench.core.trace import Trace
 from workbench.echo.full_scan import FullScan
@@ -88,12 +87,6 @@ class _TensorsAsArrays(pickle.Pickler):
         return (torch.from_numpy, (value.cpu().numpy(),)) if torch.is_tensor(value) else NotImplemented
 
 
-def _replay(recording: Recording, settings: EchoSettings, reference: bytes) -> Source:
-    source = EchoReplay(recording, settings, choose_device(settings.device))
-    source.reuse(pickle.loads(reference))
-    return source
-
-
 def run_trial(
     recording: Recording, settings: EchoSettings, method: str, reference: bytes | None = None
 ) -> Trial:
@@ -102,9 +95,9 @@ def run_trial(
     Without the `reference` from `read_reference`, the trial computes its own.
     """
     _require(method, settings)
-    run = scan_without_images(
-        recording, settings, _replay(recording, settings, reference) if reference else None
-    )
+    readings = pickle.loads(reference) if reference else None
+    replay = EchoReplay(recording, settings, choose_device(settings.device), readings)
+    run = scan_without_images(recording, settings, replay)
     _require(method, settings)
     summary, trace = summarise(run), run.trace()
     scored, sound = trace.reference[trace.scored], trace.reference[trace.sound]

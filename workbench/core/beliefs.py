@@ -5,13 +5,14 @@ import math
 import shutil
 import weakref
 import zlib
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from workbench.core.scratch import working_folder
-from workbench.core.step import Belief
+from workbench.core.step import Belief, LateBelief
 
 _IMAGES = ("samples", "deviation", "saliency", "exact_mean")
 _PACKED = "packed"
@@ -38,11 +39,33 @@ class Beliefs:
         """A private copy of the folder `source`, which later saves over it cannot disturb; or none yet."""
         self.folder = working_folder()
         weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+        self._writer = ThreadPoolExecutor(1, "linewise-beliefs")
+        self._writing: tuple[int, Future[None]] | None = None
         if source is not None:
             shutil.copytree(source, self.folder, dirs_exist_ok=True)
 
     def path(self, frame: int) -> Path:
+        """Once the file is written."""
+        if (writing := self._writing) and writing[0] == frame:
+            writing[1].result()
+        return self._file(frame)
+
+    def _file(self, frame: int) -> Path:
         return self.folder / f"{frame:06}.npz"
+
+    def begin(self, frame: int, belief: LateBelief) -> None:
+        """Draw and write it on another thread, so that the scan need not wait. `finish` the last first."""
+        self._writing = frame, self._writer.submit(lambda: self.__setitem__(frame, belief()))
+
+    def finish(self) -> None:
+        """Wait for the images that were begun, and raise what went wrong with them."""
+        if writing := self._writing:
+            try:
+                writing[1].result()
+            except Exception:
+                self._writing = None
+                raise
+            self._writing = None
 
     def __getitem__(self, frame: int) -> Belief:
         with np.load(self.path(frame)) as stored:
@@ -58,4 +81,4 @@ class Beliefs:
             {name: (image.shape, image.dtype.name) for name, image in images.items()}
         )
         arrays |= {name: _packed(image) for name, image in images.items()}
-        np.savez(self.path(frame), **arrays)
+        np.savez(self._file(frame), **arrays)

@@ -15,7 +15,7 @@ from workbench.core.perception import Perception
 from workbench.core.plan import Plan
 from workbench.core.policies import choose
 from workbench.core.settings import LoopSettings
-from workbench.core.step import Belief, LoopProblem, Request, Step
+from workbench.core.step import LateBelief, LoopProblem, Request, Step
 
 
 class Loop:
@@ -42,7 +42,7 @@ class Loop:
             self._seconds = perf_counter() - started
         return np.flatnonzero(self._request.lines)
 
-    def tell(self, values: np.ndarray, time_s: float = np.nan) -> tuple[Step, Belief]:
+    def tell(self, values: np.ndarray, time_s: float = np.nan) -> tuple[Step, LateBelief]:
         """Perception: from y_t to the measurement f(x_t), its band, and the saliency S_t for A_t+1."""
         if (request := self._request) is None:
             raise InputError("ask for a frame's lines before telling their values")
@@ -58,7 +58,7 @@ class Loop:
             self._budget.update(step)
         return replace(step, time_s=time_s, seconds=self._seconds + perf_counter() - started), belief
 
-    def _see(self, request: Request, values: np.ndarray) -> tuple[Step, Belief]:
+    def _see(self, request: Request, values: np.ndarray) -> tuple[Step, LateBelief]:
         failed = partial(self._perception.skip, request, LoopProblem.NUMERICAL)
         try:
             posterior = self._perception.sample(request, values)  # x_t ~ p(x_t | y_0..t)

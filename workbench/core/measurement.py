@@ -1,5 +1,6 @@
 """Some lines of an image, and the posterior that a sampler makes of them."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -26,7 +27,8 @@ class Posterior(NamedTuple):
 class PosteriorWithMean(NamedTuple):
     """From a sampler that knows the mean better than a few samples tell. The first two may be coarser."""
 
-    samples: torch.Tensor
+    draw: Callable[[], torch.Tensor]
+    """Gives the samples, which cost nothing until they are wanted."""
     variance: torch.Tensor
     mean: torch.Tensor
     """(depths, lines)."""

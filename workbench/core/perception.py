@@ -5,7 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from workbench.core.policies import Evidence
-from workbench.core.step import Belief, Problem, Request, Step
+from workbench.core.step import LateBelief, Problem, Request, Step
 
 
 class Perception(Protocol):
@@ -17,8 +17,8 @@ class Perception(Protocol):
     def sample(self, request: Request, values: np.ndarray) -> Any:
         """The posterior, given these lines and all earlier ones. A failure raises FloatingPointError."""
 
-    def read(self, request: Request, posterior: Any) -> tuple[Step, Belief]:
+    def read(self, request: Request, posterior: Any) -> tuple[Step, LateBelief]:
         """The task's value on the posterior, with its band and saliency."""
 
-    def skip(self, request: Request, problem: Problem) -> tuple[Step, Belief]:
+    def skip(self, request: Request, problem: Problem) -> tuple[Step, LateBelief]:
         """The step of a frame that gave no posterior."""

@@ -14,7 +14,7 @@ from workbench.core.modality import Modality, Quantity, Scan
 from workbench.core.run_table import run_columns
 from workbench.core.settings import LoopSettings
 from workbench.core.source import Source, Steering, scan
-from workbench.core.step import Belief, Step
+from workbench.core.step import LateBelief, Step
 from workbench.core.text_forms import code_name
 from workbench.core.timing import mean_rate
 from workbench.core.trace import Trace
@@ -56,18 +56,30 @@ class Run(Generic[ScanType, SettingsType, StepType]):
         models = self.modality.model_hashes(self.settings)
         yield from self.fill(scan(self.recording, self.settings, steering, source), models)
 
-    def fill(self, frames: Iterable[tuple[Step, Belief]], models: dict[str, str]) -> Iterator[StepType]:
+    def fill(self, frames: Iterable[tuple[Step, LateBelief]], models: dict[str, str]) -> Iterator[StepType]:
         """Put these `frames`, which these `models` made, in place of the run's own."""
-        for frame, (step, belief) in enumerate(frames):
-            if frame == 0:
-                self.steps, self.uncorrected, self.models, self.retired_settings = [], {}, models, {}
-            yield self.keep(step, belief)
+        try:
+            for frame, (step, belief) in enumerate(frames):
+                if frame == 0:
+                    self.steps, self.uncorrected, self.models, self.retired_settings = [], {}, models, {}
+                yield self.keep(step, belief)
+        finally:
+            self._settle()
 
-    def keep(self, step: Step, belief: Belief) -> StepType:
+    def keep(self, step: Step, belief: LateBelief) -> StepType:
+        self._settle()
         # The images go first, since a window on another thread shows every step that it finds.
-        self.beliefs[len(self.steps)] = belief
+        self.beliefs.begin(len(self.steps), belief)
         self.steps.append(step)  # type: ignore[arg-type]
         return self.steps[-1]
+
+    def _settle(self) -> None:
+        """A step whose images could not be written is given up, so that the rest can still be saved."""
+        try:
+            self.beliefs.finish()
+        except Exception:
+            del self.steps[-1:]
+            raise
 
     def correct(self, corrections: Corrections) -> None:
         """Put these in place of the run's earlier corrections."""

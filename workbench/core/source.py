@@ -12,7 +12,7 @@ from workbench.core.errors import InputError
 from workbench.core.loop import Loop
 from workbench.core.modality import Scan
 from workbench.core.settings import LoopSettings
-from workbench.core.step import Belief, Step
+from workbench.core.step import LateBelief, Step
 
 Steering = Callable[[], LoopSettings | None]
 """Asked before each frame. If it gives settings, their live values replace the planned ones."""
@@ -31,13 +31,18 @@ class Source(Protocol):
     def acquire(self, frame: int, lines: np.ndarray) -> Answer | None:
         """None once the scan has ended."""
 
-    def join(self, frame: int, step: Step, belief: Belief) -> tuple[Step, Belief]:
+    def join(self, frame: int, step: Step) -> Step:
         """Add what only the source knows, such as the reference. None of it goes back into the loop."""
+
+
+def with_values(belief: LateBelief, answer: Answer) -> LateBelief:
+    """For a live scan, whose lines no recording holds."""
+    return lambda: replace(belief(), acquired=answer.values)
 
 
 def scan(
     recording: Scan, settings: LoopSettings, steering: Steering | None = None, source: Source | None = None
-) -> Iterator[tuple[Step, Belief]]:
+) -> Iterator[tuple[Step, LateBelief]]:
     """Drive the loop from `source`, or else replay the recording."""
     modality, limit = recording.modality, settings.frames
     settings = modality.accept(settings)
@@ -56,5 +61,6 @@ def scan(
             return
         step, belief = loop.tell(*answer)
         started = perf_counter()
-        step, belief = source.join(frame, step, belief)
-        yield replace(step, seconds=step.seconds + perf_counter() - started), belief
+        step = source.join(frame, step)
+        step = replace(step, seconds=step.seconds + perf_counter() - started)
+        yield step, belief if recording.frame_count else with_values(belief, answer)

@@ -1,5 +1,6 @@
 """What one turn of the loop leaves behind."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
@@ -91,6 +92,10 @@ class Belief:
         if self.exact_mean is not None:
             return self.exact_mean.astype(np.float32)
         return self.samples.mean(axis=0, dtype=np.float32)
+
+
+LateBelief = Callable[[], Belief]
+"""Draws a step's images, on any thread and at any later time. The next lines do not depend on them."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -18,6 +18,7 @@ from workbench.echo.peak_guide import PeakGuide
 from workbench.echo.reading import Reading
 from workbench.echo.recording import Recording
 from workbench.echo.sector import Sector
+from workbench.echo.trust import relative_gap
 from workbench.echo.window import Aim, Window, centres, in_plane, on_grid
 
 _OWN_LOOKS = 2
@@ -25,56 +26,40 @@ _SETTLING, _PERIOD = 7, 3
 """The overview reads each of a scan's first frames, then one in a few, as a ventricle stays in place."""
 
 
-def is_due(frame: int, lag: int = 0) -> bool:
-    """Whether the overview reads a frame, or did `lag` frames before it."""
-    return frame < _SETTLING or (frame - lag) % _PERIOD == 0
-
-
-class Found(NamedTuple):
+class Survey(NamedTuple):
     """What the overview makes of some frames. Every field starts with the frames."""
 
-    window: Window
+    heatmap_logits: torch.Tensor
+    calipers: torch.Tensor
+    """(frames, 4, 2) in the plane."""
     view_logits: torch.Tensor
     """(frames, 2): is it a parasternal long axis, and is it mirrored."""
 
 
+class Found(NamedTuple):
+    """Where the close-up is to look in some frames, and the overview's judgement of their view."""
+
+    window: Window
+    view_logits: torch.Tensor
+
+
 class Finder:
-    """Aims a window at the ventricle in each frame of one scan, which must come in order."""
+    """Aims a window at the ventricle in the frames of one scan, which must come in order."""
 
     def __init__(self, network: LandmarkNet, sector: Sector) -> None:
         self._overview, self._sector = Overview(network), sector
-        self._aim, self._frame = Aim.unset(1, device := network.view.weight.device), 0
-        self._survey_one = Replayed(self._survey, device)
+        self._aim = Aim.unset(1, network.view.weight.device)
 
     @torch.no_grad()
-    def _survey(self, frames: torch.Tensor) -> torch.Tensor:
-        """(frames, 5, 2): the calipers in the plane, then the logits of the view."""
+    def survey(self, frames: torch.Tensor) -> Survey:
         logits, view_logits = self._overview(frames)
-        places = in_plane(self._sector, centre_of_mass(heatmaps(logits)))
-        return torch.cat([places, view_logits[:, None]], dim=1)
+        return Survey(logits, in_plane(self._sector, centre_of_mass(heatmaps(logits))), view_logits)
 
-    def _follow(self, survey: torch.Tensor, frames: int) -> None:
-        self.calipers = survey[:4].clone()
-        """(4, 2) in the plane, by the overview."""
-        aim = self._aim.follow(survey[None, :4:3], survey[None, 4, 0].sigmoid(), frames)
-        self._found = Found(Window.around(aim, self._overview.mirrored[None]), survey[None, 4].clone())
-
-    def run_up(self, frames: torch.Tensor) -> None:
-        """Aim by some frames that are not the scan's next."""
-        for survey in self._survey(frames):
-            self._follow(survey, 1)
-
-    def __call__(self, frames: torch.Tensor) -> Found:
-        numbers, each = range(self._frame, self._frame + len(frames)), []
-        if due := [frame for number, frame in zip(numbers, frames, strict=True) if is_due(number)]:
-            surveys = iter((self._survey_one if len(frames) == 1 else self._survey)(torch.stack(due)))
-        for number in numbers:
-            if is_due(number):
-                self._follow(next(surveys), 1 if number < _SETTLING else _PERIOD)
-            each.append((*self._found.window, self._found.view_logits))
-        self._frame, self.is_fresh = numbers.stop, is_due(numbers[-1])
-        centre, axes, view_logits = map(torch.cat, zip(*each, strict=True))
-        return Found(Window(centre, axes), view_logits)
+    def follow(self, survey: Survey, period: int = 1) -> Found:
+        """For surveyed frames that lie `period` frames apart."""
+        each = zip(survey.calipers[:, None, ::3], survey.view_logits[:, :1].sigmoid(), strict=True)
+        aims = torch.cat([self._aim.follow(ends, long_axis, period) for ends, long_axis in each])
+        return Found(Window.around(aims, self._overview.mirrored[None]), survey.view_logits.clone())
 
     def sharpened(self, found: Found, picture: torch.Tensor, close_up: CloseUpNet) -> Found:
         """For a single picture, which has no other frames to steady its aim, so the close-up aims itself."""
@@ -113,28 +98,53 @@ class CascadeTask:
     """
 
     def __init__(self, network: CascadeNet, recording: Recording) -> None:
-        self.network, self._recording = network, recording
-        self.find, self._ruler = Finder(network.overview, recording.sector), Ruler(recording)
-        self._disagreement = 0.0
-        self._guide = PeakGuide(CLOSE_UP_GRID, network.close_up.view.weight.device)
+        device = network.close_up.view.weight.device
+        self.network, self._recording, self._ruler = network, recording, Ruler(recording)
+        self._finder, self._guide = (
+            Finder(network.overview, recording.sector),
+            PeakGuide(CLOSE_UP_GRID, device),
+        )
+        self._survey = Replayed(self._finder.survey, device)
+        self._found: Found | None = None
+        self._second_calipers: torch.Tensor | None = None
+        """The overview's, if it read the last frame."""
+        self._frame, self._disagreement = -1, 0.0
 
     def __call__(self, images: torch.Tensor) -> Reading:
         return self.read(images, self.find(images.detach().mean(dim=0, keepdim=True)))
 
+    def is_due(self, lag: int = 0) -> bool:
+        """Whether the overview read the last frame, or the one `lag` frames before it."""
+        return self._frame < _SETTLING or (self._frame - lag) % _PERIOD == 0
+
+    def find(self, image: torch.Tensor) -> Found:
+        """Move on to the next frame, whose `image` is (1, depths, lines)."""
+        self._frame, self._second_calipers = self._frame + 1, None
+        if self._found is None or self.is_due():
+            survey = self._survey(image)
+            self._found = self._finder.follow(survey, 1 if self._frame < _SETTLING else _PERIOD)
+            self._second_calipers = survey.calipers[0]
+        return self._found
+
     def disagreement(self, lvid: float) -> float:
-        """Of the overview with the last frame's `lvid`, over the larger. It is held between its looks."""
-        if self.find.is_fresh:
-            second = float(self._ruler.between(self.find.calipers)[0])
-            self._disagreement = abs(second - lvid) / max(second, lvid, 1e-9)
+        """Of the overview with the last frame's `lvid`. It is held between the overview's looks."""
+        if self._second_calipers is not None:
+            self._disagreement = float(
+                relative_gap(lvid, float(self._ruler.between(self._second_calipers)[0]))
+            )
         return self._disagreement
 
     def read(self, images: torch.Tensor, found: Found) -> Reading:
         close = self.network.close_up(images, self._recording.sector, found.window)
         maps = heatmaps(self._guide(close.heatmap_logits))
-        with torch.no_grad():
-            judged = close._replace(
-                long_axis_logit=close.long_axis_logit.mean(0, True),
-                opening_logit=close.opening_logit.mean(0, True),
-            )
-            pooled = readings_of(maps.mean(0, True), found, judged, self._recording).of_frame(0)
-        return pooled._replace(each=self._ruler.between(found.window.to_plane(calipers_in_line(maps))))
+        judged = close._replace(
+            long_axis_logit=close.long_axis_logit.mean(0, True),
+            opening_logit=close.opening_logit.mean(0, True),
+        )
+        pooled = readings_of(maps.mean(0, True), found, judged, self._recording)
+        each = (
+            pooled.each
+            if len(maps) == 1
+            else self._ruler.between(found.window.to_plane(calipers_in_line(maps)))
+        )
+        return pooled.of_frame(0).applied(torch.Tensor.detach)._replace(each=each)

@@ -24,10 +24,11 @@ from workbench.echo.recording import Recording
 from workbench.echo.second_reader import SecondReader
 from workbench.echo.settings import EchoSettings
 from workbench.echo.tasks import make_task
+from workbench.echo.trust import relative_gap
 
 Item = TypeVar("Item")
 
-_BATCH = 12
+BATCH = 12
 """Frames. The networks take half as long for each as they would alone."""
 _RUN_UP = 4
 """Frames that are first read backward, so that the first frame too has others to be aimed by."""
@@ -52,7 +53,7 @@ class ClipReading(NamedTuple):
 
 
 class _Batch(NamedTuple):
-    frames: torch.Tensor
+    overview_logits: torch.Tensor
     found: Found
     close: CloseUpOutput
     guided: torch.Tensor
@@ -106,7 +107,7 @@ def _smoothed(
 
 def _with_neighbours(before: list[ClipReading], frame: ClipReading, after: list[ClipReading]) -> ClipReading:
     lvid, *others = (float(each.reading.pooled[0]) for each in (frame, *before, *after))
-    jump = max((abs(other - lvid) / max(other, lvid, 1e-9) for other in others), default=0.0)
+    jump = float(relative_gap(lvid, others).max(initial=0))
     # Calipers that are doubted just before and just after a frame have not been found in between.
     between = min(before[-1].second_doubt, after[0].second_doubt) if before and after else 0.0
     return frame._replace(jump=jump, second_doubt=max(frame.second_doubt, between))
@@ -145,26 +146,28 @@ class FullScan:
         sector = self._recording.sector
         finder, guide = Finder(network.overview, sector), PeakGuide(CLOSE_UP_GRID, self._device)
         if run_up := frames[_RUN_UP:0:-1]:
-            finder.run_up(self._images(run_up))
-        for start in range(0, len(frames), _BATCH):
-            found = finder(images := at_finest(self._images(frames[start : start + _BATCH])))
+            finder.follow(finder.survey(self._images(run_up)))
+        for start in range(0, len(frames), BATCH):
+            images = at_finest(self._images(frames[start : start + BATCH]))
+            found = finder.follow(survey := finder.survey(images))
             if len(frames) == 1:
                 found = finder.sharpened(found, images, network.close_up)
             close = network.close_up(images, sector, found.window)
-            yield _Batch(images, found, close, torch.cat(list(map(guide, close.heatmap_logits.split(1)))))
+            guided = torch.cat(list(map(guide, close.heatmap_logits.split(1))))
+            yield _Batch(survey.heatmap_logits, found, close, guided)
 
     def _unsmoothed(self, batch: _Batch, later: list[_Batch], second: SecondReader) -> Iterator[ClipReading]:
         logits = torch.cat(
             [batch.close.heatmap_logits, *(each.close.heatmap_logits[:_HINDSIGHT] for each in later)]
         )
-        maps = heatmaps(batch.guided + hindsight(logits)[: len(batch.frames)])
+        maps = heatmaps(batch.guided + hindsight(logits)[: len(batch.guided)])
         readings = readings_of(maps, batch.found, batch.close, self._recording).applied(torch.Tensor.cpu)
-        readings, *doubts = second.check(batch.frames, readings)
+        readings, *doubts = second.check(batch.overview_logits, readings)
         return map(ClipReading, map(readings.of_frame, range(len(maps))), *(each.tolist() for each in doubts))
 
     def _read(self, network: CascadeNet, frames: list[int]) -> Iterator[ClipReading]:
         """`frames` follow one another with no cut."""
-        second = SecondReader(network.overview, self._recording)
+        second = SecondReader(self._recording, self._device)
         batches = in_context(self._batches(network, frames), 1)
         readings = chain.from_iterable(self._unsmoothed(batch, later, second) for _, batch, later in batches)
         width = float(np.clip(_SMOOTHING_S * (self._recording.fps or _UNTIMED_FPS), *_SMOOTHING_FRAMES))

@@ -5,7 +5,7 @@ from functools import partial
 import torch
 
 from workbench.core.graphs import Replayed
-from workbench.echo.cascade import CascadeTask, Found, is_due
+from workbench.echo.cascade import CascadeTask, Found
 from workbench.echo.reading import Reading, read_with_gradient
 from workbench.echo.sector import GRID
 from workbench.echo.window import Window
@@ -18,18 +18,17 @@ class MeanReader:
     """
 
     def __init__(self, task: CascadeTask, targets: tuple[int, ...], device: torch.device) -> None:
-        self._task, self._targets, self._frame = task, targets, 0
+        self._task, self._targets = task, targets
         self._read, self._differentiate = Replayed(self._reading, device), Replayed(self._gradient, device)
         self._weights = torch.zeros(GRID, device=device)
 
     def __call__(self, mean: torch.Tensor) -> tuple[Reading, torch.Tensor]:
         """From (1, depths, lines): the reading, and Eq. 2's squared gradient on GRID."""
         window, view_logits = self._task.find(mean)
-        if is_due(self._frame, lag=1):
+        if self._task.is_due(lag=1):
             reading, self._weights = self._differentiate(mean, *window, view_logits)
         else:
             reading = self._read(mean, *window, view_logits)
-        self._frame += 1
         return reading, self._weights
 
     @torch.no_grad()

@@ -2,7 +2,7 @@
 
 from collections import deque
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from statistics import NormalDist
 
 import numpy as np
@@ -10,11 +10,12 @@ import torch
 
 from workbench.core.device import choose_device
 from workbench.core.errors import InputError
-from workbench.core.filters import resize
 from workbench.core.measurement import Posterior, PosteriorWithMean
 from workbench.core.policies import Evidence
-from workbench.core.step import Belief, Problem, Request
+from workbench.core.step import Belief, LateBelief, Problem, Request
+from workbench.core.threads import Lane
 from workbench.echo import bands
+from workbench.echo.belief import belief_of
 from workbench.echo.cascade import CascadeTask
 from workbench.echo.line_choice import most_informative
 from workbench.echo.line_grid import line_scores, measurement_on_grid
@@ -23,7 +24,7 @@ from workbench.echo.reading import Reading, Task, mitral_opening_in, read_with_g
 from workbench.echo.recording import Recording
 from workbench.echo.sampler_choice import make_sampler
 from workbench.echo.samplers import enlarged
-from workbench.echo.sector import DEPTHS, GRID, LINES
+from workbench.echo.sector import DEPTHS, LINES
 from workbench.echo.settings import MEASURES, EchoSettings
 from workbench.echo.step import EchoStep
 from workbench.echo.tasks import make_task
@@ -33,13 +34,6 @@ from workbench.published.selection import pixel_entropy
 _ENTROPY_SIGMA = 0.5
 """The paper's 1, for images in 0..1 rather than -1..1."""
 _TINY = 1e-30
-_DRAWN_GREY_STEP = 3
-"""Of samples that nothing is measured on. It is far below their noise, and saves a fifth of a run's size."""
-
-
-def _grey(images: torch.Tensor, step: int = 1) -> np.ndarray:
-    """uint8, rounded to multiples of `step`."""
-    return (images * (255 // step)).add_(0.5).clamp_(max=255 // step).byte().mul_(step).cpu().numpy()
 
 
 class EchoPerception:
@@ -56,6 +50,9 @@ class EchoPerception:
         self._mean_reader: MeanReader | None = None
         if settings.reads_mean and isinstance(self._task, CascadeTask):
             self._mean_reader = MeanReader(self._task, settings.targets, device)
+        # Only the quick reading is made of operations too short to share among all the cores.
+        loop_share, drawing_share = (0.5, 0.25) if self._mean_reader else (1, 1)
+        self._lane, self._drawing = Lane(loop_share, device), Lane(drawing_share, device)
         self._view = ViewJudge(tracks_calipers=settings.calipers is not None)
         self._recent: deque[EchoStep] = deque(maxlen=bands.HISTORY - 1)
         self._scores = np.ones((2, self._line_count))
@@ -68,6 +65,9 @@ class EchoPerception:
 
     def sample(self, request: Request, values: np.ndarray) -> Posterior | PosteriorWithMean:
         """`values` is float32 (depths, K) in 0..1."""
+        return self._lane.call(self._sample, request, values)
+
+    def _sample(self, request: Request, values: np.ndarray) -> Posterior | PosteriorWithMean:
         settings = request.settings
         assert isinstance(settings, EchoSettings)
         measurement = measurement_on_grid(
@@ -81,71 +81,58 @@ class EchoPerception:
                 )
             self._task = self._make_task(measurement.values)
         posterior = self._sampler.sample(measurement, settings.samples, settings.steps)
-        if not posterior.samples.sum().isfinite():
-            raise FloatingPointError("the posterior samples are not finite")
+        image = posterior.samples if isinstance(posterior, Posterior) else posterior.mean
+        if not image.sum().isfinite():
+            raise FloatingPointError("the posterior is not finite")
         return posterior
 
-    def _reading(
-        self, samples: torch.Tensor, variance: torch.Tensor, mean: torch.Tensor | None
-    ) -> tuple[Reading, torch.Tensor]:
-        """With the saliency of the paper's Eq. 2, on the grid of the variance."""
-        settings = self._settings
+    def _reading(self, images: torch.Tensor, shape: torch.Size) -> tuple[Reading, torch.Tensor]:
+        """With the squared gradient of the paper's Eq. 2, on a grid of this `shape`."""
+        if self._mean_reader:
+            return self._mean_reader(images)
         assert self._task is not None
-        if mean is not None and self._mean_reader:
-            reading, weights = self._mean_reader(mean[None])
-        else:
-            images, targets = (
-                samples if mean is None else mean[None],
-                None if settings.has_own_task else settings.targets,
-            )
-            reading, weights = read_with_gradient(
-                self._task, images, variance.shape, targets, settings.saliency
-            )
-        return reading, variance * weights
+        targets = None if self._settings.has_own_task else self._settings.targets
+        return read_with_gradient(self._task, images, shape, targets, self._settings.saliency)
 
-    def read(self, request: Request, posterior: Posterior | PosteriorWithMean) -> tuple[EchoStep, Belief]:
+    def read(self, request: Request, posterior: Posterior | PosteriorWithMean) -> tuple[EchoStep, LateBelief]:
+        return self._lane.call(self._read, request, posterior)
+
+    def _read(
+        self, request: Request, posterior: Posterior | PosteriorWithMean
+    ) -> tuple[EchoStep, LateBelief]:
         settings, measurement = self._settings, self._measurement
         if isinstance(posterior, PosteriorWithMean) and not settings.reads_mean:
             posterior = enlarged(posterior, measurement)
-        samples, variance = posterior[:2]
-        mean = posterior.mean if isinstance(posterior, PosteriorWithMean) else None
-        reading, saliency = self._reading(samples, variance, mean)
-        information = (
-            pixel_entropy(samples, _ENTROPY_SIGMA) if settings.information == "entropy" else variance
-        )
-        self._scores = (
-            torch.stack([line_scores(each, self._line_count) for each in (saliency, information)])
-            .cpu()
-            .numpy()
-        )
+        images = posterior.samples if isinstance(posterior, Posterior) else posterior.mean[None]
+        information = variance = posterior.variance
+        reading, weights = self._reading(images, variance.shape)
+        saliency = variance * weights
+        if settings.information == "entropy":
+            samples = posterior.samples if isinstance(posterior, Posterior) else posterior.draw()
+            information = pixel_entropy(samples, _ENTROPY_SIGMA)
+        scores = [line_scores(each, self._line_count) for each in (saliency, information)]
+        self._scores = torch.stack(scores).cpu().numpy()
         salient_variance = (saliency * variance).sum() / (saliency.sum() + _TINY)
         step = EchoStep(
             **vars(request),
             estimate=reading.pooled.cpu().numpy(),
             points=reading.points.cpu().numpy(),
             deviation=reading.deviation.cpu().numpy(),
-            noise=float((salient_variance / (samples[0].square().mean() + 1e-6)).sqrt()),
+            noise=float((salient_variance / (images[0].square().mean() + 1e-6)).sqrt()),
             view=reading.view.cpu().numpy(),
             mitral_opening=mitral_opening_in(reading),
         )
-        belief = Belief(
-            samples=_grey(samples, 1 if mean is None else _DRAWN_GREY_STEP),
-            deviation=_grey(variance.sqrt()),
-            saliency=(saliency / (saliency.max() + _TINY)).half().cpu().numpy(),
-            exact_mean=None if mean is None else _grey(resize(mean, GRID, "area")),
-            known=measurement.mask.cpu().numpy(),
-            # A sampler of the paper's, or a user's, is shown as it drew.
-            known_values=None if mean is None else _grey(measurement.values[:, measurement.mask]),
-        )
+        belief = cache(partial(self._drawing.call, belief_of, posterior, saliency, measurement))
+        if self.device.type != "cpu":
+            belief()  # A graph's results last only until it is replayed.
         return self._judged(step, reading), belief
 
-    def skip(self, request: Request, problem: Problem) -> tuple[EchoStep, Belief]:
+    def skip(self, request: Request, problem: Problem) -> tuple[EchoStep, LateBelief]:
         """The frame leaves no trace in the sampler or the task, as a title card must not."""
         # Lines that show nothing are not asked for again, or one dead line could hold the loop for ever.
         self._scores = np.where(request.lines, 0, self._scores)
-        return EchoStep(**vars(request), problem=problem), Belief.empty(
-            request.settings.samples, (DEPTHS, LINES)
-        )
+        empty = partial(Belief.empty, request.settings.samples, (DEPTHS, LINES))
+        return EchoStep(**vars(request), problem=problem), empty
 
     def _judged(self, step: EchoStep, reading: Reading) -> EchoStep:
         """With its band and any problem."""

@@ -7,8 +7,9 @@ import numpy as np
 import torch
 
 from workbench.core.source import Answer
-from workbench.core.step import Belief, LoopProblem, Problem, Step
-from workbench.echo.full_scan import ClipReading, FullScan
+from workbench.core.step import LoopProblem, Problem, Step
+from workbench.core.threads import Lane
+from workbench.echo.full_scan import BATCH, ClipReading, FullScan
 from workbench.echo.problems import EchoProblem
 from workbench.echo.reading import mitral_opening_in
 from workbench.echo.recording import Recording
@@ -29,17 +30,22 @@ def _ventricle(points: np.ndarray) -> tuple[slice, slice]:
 
 
 class EchoReplay:
-    def __init__(self, recording: Recording, settings: EchoSettings, device: torch.device) -> None:
+    def __init__(
+        self,
+        recording: Recording,
+        settings: EchoSettings,
+        device: torch.device,
+        readings: Iterable[ClipReading] | None = None,
+    ) -> None:
+        """`readings` are those of an earlier `FullScan` of the same recording and task."""
         self._recording, self._settings = recording, settings
         full_scan = FullScan(recording, settings, device)
-        self._readings = iter(full_scan)
+        beside_loop = readings is None and full_scan.looks_ahead and settings.reads_mean
+        lane = Lane(0.25 if beside_loop else 1, device)
+        self._readings = lane.ahead(iter(full_scan if readings is None else readings), BATCH)
         self._is_full_scan = full_scan.looks_ahead
         """Whether every line so far was acquired, and the full scan's reading is better than the loop's."""
         self._view = ViewJudge(tracks_calipers=settings.calipers is not None)
-
-    def reuse(self, readings: Iterable[ClipReading]) -> None:
-        """Take the full scan's readings from an earlier `FullScan` of the same recording and task."""
-        self._readings = iter(readings)
 
     def available(self, frame: int) -> None:
         return None
@@ -49,11 +55,11 @@ class EchoReplay:
         values = self._recording.frames[frame][:, lines] / np.float32(255)
         return Answer(values, np.nan if times is None else float(times[frame]))
 
-    def join(self, frame: int, step: Step, belief: Belief) -> tuple[EchoStep, Belief]:
+    def join(self, frame: int, step: Step) -> EchoStep:
         assert isinstance(step, EchoStep)
         pixels = self._recording.frames[frame]
         if not pixels.any():
-            return replace(step, reference_problem=LoopProblem.BLANK), belief
+            return replace(step, reference_problem=LoopProblem.BLANK)
         reading, disagreement, second_doubt, jump = next(self._readings)
         step = replace(
             step,
@@ -75,7 +81,7 @@ class EchoReplay:
         step = replace(step, reference_problem=unsound, problem=unsound or own)
         if self._recording.erased is not None:
             step = withhold_under_text(step, self._recording.erased[frame])
-        return step, belief
+        return step
 
     def _problem(self, step: EchoStep) -> Problem | None:
         """Why the step's reference is no measurement."""

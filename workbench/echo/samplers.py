@@ -1,7 +1,7 @@
 """Posterior samples of the current frame, given the lines so far."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 
 import numpy as np
@@ -62,15 +62,23 @@ def _speckle(device: torch.device) -> torch.Tensor:
 
 def enlarged(posterior: PosteriorWithMean, measurement: Measurement) -> Posterior:
     """On the measurement's own grid, with the acquired lines written back exactly."""
-    samples, variance = (resize(each, (DEPTHS, LINES)) for each in posterior[:2])
+    samples, variance = (resize(each, (DEPTHS, LINES)) for each in (posterior.draw(), posterior.variance))
     return Posterior(project(samples, measurement), variance)
 
 
+def _noise_source(seeds: torch.Generator) -> torch.Generator:
+    """A frame's own, so that its samples are the same whenever they are drawn, and whichever others are.
+
+    It is on the CPU, so that a seed means the same on every device.
+    """
+    return torch.Generator().manual_seed(int(torch.randint(2**62, (), generator=seeds)))
+
+
 def _posterior(
-    samples: torch.Tensor, moments: Moments | Condition, measurement: Measurement
+    draw: Callable[[], torch.Tensor], moments: Moments | Condition, measurement: Measurement
 ) -> PosteriorWithMean:
     mean = blend_in(resize(moments.mean[0], (DEPTHS, LINES)), measurement).clamp_(min=0)
-    return PosteriorWithMean(samples.clamp_(0, 1), moments.deviation[0].square(), mean)
+    return PosteriorWithMean(cache(draw), moments.deviation[0].square(), mean)
 
 
 class RecurrentSampler:
@@ -81,37 +89,49 @@ class RecurrentSampler:
 
     def __init__(self, prior: RecurrentPrior, seed: int, device: torch.device) -> None:
         self._prior, self._device = prior, device
-        self._memory = ScanMemory.empty(1, device)
-        # Noise is drawn on the CPU so that a seed means the same on every device.
-        self._generator = torch.Generator().manual_seed(seed)
-        self._sizes, self._replayed = (0, 0), Replayed(self._advance, device)
+        self._memory, self._seeds = ScanMemory.empty(1, device), torch.Generator().manual_seed(seed)
+        self._observe = Replayed(self._moments, device)
+        self._sizes, self._draw = (0, 0), Replayed(self._samples, device)
 
     def sample(self, measurement: Measurement, count: int, steps: int) -> PosteriorWithMean:
         if (count, steps) != self._sizes:
-            self._sizes, self._replayed = (count, steps), Replayed(self._advance, self._device)
-        noise = torch.randn(steps, 2, count, *GRID, generator=self._generator)
-        starts = torch.randint((_SPECKLE_FRAMES - 1) * FINEST[0], (count, 1), generator=self._generator)
-        return self._replayed(*measurement, noise, starts + torch.arange(FINEST[0]))
+            self._sizes, self._draw = (count, steps), Replayed(self._samples, self._device)
+        moments, generator, samples = self._observe(*measurement), _noise_source(self._seeds), self._draw
+
+        def draw() -> torch.Tensor:
+            noise = torch.randn(steps, 2, count, *GRID, generator=generator)
+            starts = torch.randint((_SPECKLE_FRAMES - 1) * FINEST[0], (count, 1), generator=generator)
+            return samples(*measurement, noise, starts + torch.arange(FINEST[0]), *moments)
+
+        return _posterior(draw, moments, measurement)
 
     @torch.no_grad()
-    def _advance(
-        self, values: torch.Tensor, mask: torch.Tensor, noise: torch.Tensor, speckle_rows: torch.Tensor
-    ) -> PosteriorWithMean:
+    def _moments(self, values: torch.Tensor, mask: torch.Tensor) -> Moments:
         moments, memory = self._prior.observe(self._memory, values[None], mask[None])
         self._memory.become(memory)
-        guidance = self._prior.guidance(moments)
+        return moments
+
+    @torch.no_grad()
+    def _samples(
+        self,
+        values: torch.Tensor,
+        mask: torch.Tensor,
+        noise: torch.Tensor,
+        speckle_rows: torch.Tensor,
+        *parts: torch.Tensor,
+    ) -> torch.Tensor:
+        guidance = self._prior.guidance(moments := Moments(*parts))
 
         def redraw(noisy: torch.Tensor, sigma: float, fresh: torch.Tensor) -> torch.Tensor:
             return self._prior.redraw(noisy, noisy.new_full((1,), sigma), fresh, *guidance)
 
-        coarse = torch.addcmul(moments.mean, moments.deviation, renoise_and_redraw(redraw, noise)).clamp_(
-            min=0
-        )
+        residuals = renoise_and_redraw(redraw, noise)
+        coarse = torch.addcmul(moments.mean, moments.deviation, residuals).clamp_(min=0)
         samples, grain = resize(torch.stack([coarse, moments.grain * coarse.sqrt()]), FINEST)
         samples = torch.addcmul(samples, grain, _speckle(self._device)[speckle_rows])
         covered = mask.view(FINEST[1], -1).float().mean(dim=1)
         on_beams = Measurement(at_finest(values) / covered.clamp(min=1e-6), covered > 0)
-        return _posterior(blend_in(samples, on_beams), moments, Measurement(values, mask))
+        return blend_in(samples, on_beams).clamp_(0, 1)
 
 
 class FastSampler:
@@ -119,19 +139,24 @@ class FastSampler:
 
     def __init__(self, prior: LinePrior, seed: int, device: torch.device) -> None:
         self._prior, self._memory = prior, LineMemory.empty(1, device)
-        self._generator = torch.Generator().manual_seed(seed)
+        self._seeds = torch.Generator().manual_seed(seed)
 
     @torch.no_grad()
     def sample(self, measurement: Measurement, count: int, steps: int) -> PosteriorWithMean:
-        noise = torch.randn((count + 1) // 2, *GRID, generator=self._generator).to(measurement.values)
         memory = self._memory.record(measurement.values[None], measurement.mask[None])
         condition = self._prior.condition(memory)
         self._memory = memory.believe(condition.mean, condition.deviation)
+        draw = partial(self._samples, condition, _noise_source(self._seeds), count, steps)
+        return _posterior(draw, condition, measurement)
 
+    @torch.no_grad()
+    def _samples(
+        self, condition: Condition, generator: torch.Generator, count: int, steps: int
+    ) -> torch.Tensor:
         def denoise(noisy: torch.Tensor, sigma: float) -> torch.Tensor:
             return self._prior.denoise(noisy, noisy.new_full((1,), sigma), condition)
 
+        noise = torch.randn((count + 1) // 2, *GRID, generator=generator).to(condition.mean)
         # Opposite pairs cancel most of the sampling error in an average over samples.
         residuals = ddim(denoise, torch.cat([noise, -noise])[:count], noise_schedule(steps))
-        samples = resize(condition.mean + condition.deviation * residuals, FINEST)
-        return _posterior(samples, condition, measurement)
+        return resize(condition.mean + condition.deviation * residuals, FINEST).clamp_(0, 1)

@@ -1,12 +1,10 @@
 """A scan-converted picture of the ventricle, turned and scaled so that the calipers run down it."""
 
-from functools import cache
 from typing import NamedTuple
 
 import torch
 from torch.nn.functional import grid_sample
 
-from workbench.core.device import constant
 from workbench.echo.sector import DEPTHS, LINES, Sector
 
 # In spans, a span being the distance between the outer calipers. The window takes in the right ventricle,
@@ -31,11 +29,6 @@ def on_grid(sector: Sector, places: torch.Tensor) -> torch.Tensor:
 def centres(cells: int, device: torch.device) -> torch.Tensor:
     """(cells,) of an axis that runs from -1 to 1."""
     return (2 * torch.arange(cells, device=device) + 1) / cells - 1
-
-
-@cache
-def _cells(shape: tuple[int, int], device: torch.device) -> torch.Tensor:
-    return torch.cartesian_prod(*(centres(cells, device) for cells in shape))
 
 
 class Aim(NamedTuple):
@@ -91,7 +84,18 @@ class Window(NamedTuple):
         self, maps: torch.Tensor, sector: Sector, shape: tuple[int, int], mode: str = "bilinear"
     ) -> torch.Tensor:
         """Polar maps (batch, rows, columns) of any resolution to (batch, *shape); 0 outside the sector."""
-        points = on_grid(sector, self.to_plane(_cells(shape, maps.device)))
-        lookup = ((2 * points + 1) / constant((DEPTHS, LINES), maps.device) - 1).flip(-1)
+        rows, columns = (centres(cells, maps.device) for cells in shape)
+        # A plane for each coordinate, since trigonometry on interleaved ones is several times slower.
+        down, right = (
+            (
+                (self.centre[..., axis] + self.axes[:, :1, axis] * rows)[..., None]
+                + self.axes[:, 1:, axis, None] * columns
+            ).flatten(1)
+            for axis in range(2)
+        )
+        depth, line = sector.from_plane(down, right, torch)
+        lookup = torch.stack(
+            [line * (2 / LINES) + (1 / LINES - 1), depth * (2 / DEPTHS) + (1 / DEPTHS - 1)], dim=-1
+        )
         lookup = lookup.unflatten(1, shape).expand(len(maps), -1, -1, -1)
         return grid_sample(maps[:, None], lookup, mode, align_corners=False)[:, 0]

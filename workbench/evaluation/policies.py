@@ -67,8 +67,9 @@ class Case:
         device = choose_device(self.settings.device)
         oracle = Oracle(self.recording, self.settings, device) if policy == "oracle" else None
         settings = replace(self.settings, policy=oracle or RIVALS.get(policy, policy), **changes)
-        (replay := EchoReplay(self.recording, settings, device)).reuse(self.readings)
-        frames = scan(self.recording, settings, source=replay)
+        frames = scan(
+            self.recording, settings, source=EchoReplay(self.recording, settings, device, self.readings)
+        )
         steps = []
         for _, (step, belief) in zip(
             range(self.recording.frame_count)[: settings.frames], frames, strict=False
@@ -76,7 +77,7 @@ class Case:
             assert isinstance(step, EchoStep)
             steps.append(step)
             if oracle:
-                oracle.belief = belief
+                oracle.belief = belief()
         return steps
 
 

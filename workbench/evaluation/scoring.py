@@ -8,7 +8,6 @@ import numpy as np
 from workbench.api.settings import Settings
 from workbench.core.device import choose_device
 from workbench.core.source import scan
-from workbench.core.step import Belief
 from workbench.echo.full_scan import ClipReading
 from workbench.echo.recording import Recording
 from workbench.echo.reference import EchoReplay
@@ -29,12 +28,10 @@ def full_scan_steps(
     """The steps of a scan of every line, from the reference alone, which spares the loop's work."""
     own = recording.modality.accept(settings)
     assert isinstance(own, EchoSettings)
-    replay = EchoReplay(recording, own, choose_device(own.device))
-    if readings is not None:
-        replay.reuse(readings)
-    lines, belief = np.ones(recording.line_count, bool), Belief.empty(1, (0, 0))
+    replay = EchoReplay(recording, own, choose_device(own.device), readings)
+    lines = np.ones(recording.line_count, bool)
     empty = EchoStep(settings=own, lines=lines, scores=lines, margin=np.zeros(len(MEASURES)))
-    steps = [replay.join(frame, empty, belief)[0] for frame in range(recording.frame_count)[: own.frames]]
+    steps = [replay.join(frame, empty) for frame in range(recording.frame_count)[: own.frames]]
     return [replace(step, estimate=step.reference) for step in steps]
 
 

@@ -9,7 +9,7 @@ import torch
 
 from workbench.core.device import complex_device
 from workbench.core.policies import Choice, Evidence, shares
-from workbench.core.step import Belief, LoopProblem, Problem, Request
+from workbench.core.step import Belief, LateBelief, LoopProblem, Problem, Request
 from workbench.mri.coil_update import observe_coils
 from workbench.mri.fourier import keep, to_images
 from workbench.mri.kspace import white_level
@@ -97,7 +97,7 @@ class KSpacePerception:
         noise = torch.randn(shape, dtype=torch.complex64, generator=self._generator)
         return self._tracker.samples(noise.to(self._device))
 
-    def read(self, request: Request, samples: torch.Tensor) -> tuple[KSpaceStep, Belief]:
+    def read(self, request: Request, samples: torch.Tensor) -> tuple[KSpaceStep, LateBelief]:
         image, variance, region = self._tracker.image, self._tracker.variance, self._region
         self.magnitudes = self._as_held(image).abs()[region].cpu().numpy()
         if request.settings.band == "samples":
@@ -117,18 +117,21 @@ class KSpacePerception:
             return (255 * (magnitudes / white) + 0.5).clamp(max=255).byte().cpu().numpy()
 
         saliency = region * variance
-        return KSpaceStep(**vars(request), estimate=estimate, margin=np.array([float(margin)])), Belief(
+        belief = Belief(
             samples=greys(samples.abs()),
             deviation=greys(variance.sqrt()),
             saliency=(saliency / saliency.max()).nan_to_num().half().cpu().numpy(),
             exact_mean=greys(image.abs()),
         )
+        return KSpaceStep(
+            **vars(request), estimate=estimate, margin=np.array([float(margin)])
+        ), lambda: belief
 
-    def skip(self, request: Request, problem: Problem) -> tuple[KSpaceStep, Belief]:
+    def skip(self, request: Request, problem: Problem) -> tuple[KSpaceStep, LateBelief]:
         if problem is LoopProblem.NUMERICAL:
             self._tracker, self._failed = self._new_tracker(), False
         rows, columns = self._region.shape
-        return KSpaceStep(**vars(request), problem=problem), Belief.empty(
+        return KSpaceStep(**vars(request), problem=problem), lambda: Belief.empty(
             request.settings.samples, (rows, columns)
         )
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from workbench.core.source import Answer
-from workbench.core.step import Belief, Step
+from workbench.core.step import Step
 from workbench.mri.fourier import to_images, to_spectrum
 from workbench.mri.kspace import KSpace
 from workbench.mri.settings import KSpaceSettings
@@ -43,7 +43,7 @@ class KSpaceReplay:
         held = self._spectrum(frame).numpy() if self._samples is None else self._samples[frame].swapaxes(0, 1)
         return Answer(held[lines], np.nan if times is None else float(times[frame]))
 
-    def join(self, frame: int, step: Step, belief: Belief) -> tuple[KSpaceStep, Belief]:
+    def join(self, frame: int, step: Step) -> KSpaceStep:
         assert isinstance(step, KSpaceStep)
         whole = self._scan.acquired[frame].all()
         image = self._cine[frame] if whole else to_images(self._spectrum(frame)).numpy()
@@ -52,7 +52,7 @@ class KSpaceReplay:
         reference = np.abs(image)[self._region].astype(float)
         step = replace(step, reference=np.array([reference.mean()]))
         if step.problem:
-            return step, belief
+            return step
         # Sums rather than norms, because numpy's own BLAS threads would keep spinning against torch's.
         missed, power = np.square(self._estimated() - reference).sum(), np.square(reference).sum()
-        return replace(step, error=float(np.sqrt(missed / (power or 1)))), belief
+        return replace(step, error=float(np.sqrt(missed / (power or 1))))

@@ -37,7 +37,7 @@ from workbench.training.losses import (
 )
 from workbench.training.recipe import Recipe
 from workbench.training.reconstructed import reconstructed_stills
-from workbench.training.views import View
+from workbench.training.views import View, changed_sectors
 
 _OVERVIEW = {"widths": [16, 40, 72, 112], "blocks": [1, 1, 2]}
 _CLOSE_UP = {"widths": [24, 48, 96, 128], "blocks": [1, 2, 2]}
@@ -68,11 +68,8 @@ class _Examples(NamedTuple):
     mirrored: torch.Tensor
 
     def first(self, count: int | None) -> "_Examples":
-        (left, right), (near, far) = (
-            [each[:count] for each in pair] for pair in (self.sector.angles, self.sector.radii)
-        )  # type: ignore[index]
         fields = {name: value[:count] for name, value in self._asdict().items() if name != "sector"}
-        return _Examples(**fields, sector=Sector((0, 0), (left, right), (near, far)))
+        return _Examples(**fields, sector=changed_sectors(self.sector, lambda each: each[:count]))
 
     @property
     def weight(self) -> torch.Tensor:

@@ -71,6 +71,7 @@ def _rollout_losses(network: Prior, task: Task | None, pool: ScanPool) -> dict[s
     # A copy, since the pool's own state is overwritten before the gradient is taken.
     lines, beats, state = pool.memory
     memory, each_frame = ScanMemory(lines._replace(beliefs=lines.beliefs.clone()), beats, state.clone()), []
+    found = reference = None
     for _ in range(_UNROLLED):
         frames, mask = pool.advance()
         moments, memory, tissue_logits = observe(network, memory, frames, mask)
@@ -80,12 +81,13 @@ def _rollout_losses(network: Prior, task: Task | None, pool: ScanPool) -> dict[s
             weights = imitated_weights(frames.landmarks)
         else:
             images = shown_to_task(moments.mean, frames, mask)
-            found, reference = (
-                read(task, images, frames, pool.aim),
-                read(task, frames.images, frames, pool.reference_aim),
-            )
-            (gradient,) = torch.autograd.grad(lvid(found.calipers).sum(), images, retain_graph=True)
-            weights = resize(gradient, GRID, "area").square()
+            is_first = found is None
+            found = read(task, images, frames, pool.aim, _UNROLLED, found)
+            reference = read(task, frames.images, frames, pool.reference_aim, _UNROLLED, reference)
+            # As in the loop, one gradient serves a few frames.
+            if is_first:
+                (gradient,) = torch.autograd.grad(lvid(found.calipers).sum(), images, retain_graph=True)
+                weights = resize(gradient, GRID, "area").square()
             terms |= task_losses(found, reference)
         pool.score(weights, moments.deviation)
         each_frame.append(terms)
@@ -96,7 +98,7 @@ def _rollout_losses(network: Prior, task: Task | None, pool: ScanPool) -> dict[s
         return terms | {"denoise": denoising_loss(network, moments, truth)}
     terms["grain"] = grain_loss(moments, truth, frames)
     terms["draws"], draws = drawing_loss(network, moments, truth)
-    if isinstance(task, CascadeNet):
+    if isinstance(task, CascadeNet) and found and reference:
         terms["drawn lvid"] = drawn_lvid_loss(task, draws, frames.sector, found, reference)
     return terms
 
@@ -105,7 +107,7 @@ def train_prior(
     recipe: Recipe, device: torch.device, task: str | None = None, recurrent: bool = False
 ) -> None:
     """With `task`, that landmark model chooses the lines, and its error joins the loss. A step then takes
-    three times as long. `recurrent` chooses the design, unless `recipe.init` has one.
+    twice as long. `recurrent` chooses the design, unless `recipe.init` has one.
     """
     torch.manual_seed(recipe.seed)
     if recipe.init:

@@ -11,15 +11,16 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from workbench.core.device import constant
 from workbench.core.filters import resize
 from workbench.echo.landmarks import flipped_if
-from workbench.echo.networks.close_up_net import FINEST, CascadeNet, calipers_in_line
-from workbench.echo.networks.landmark_net import LandmarkNet, centre_of_mass, heatmaps
+from workbench.echo.networks.close_up_net import FINEST, CascadeNet, CloseUpOutput, calipers_in_line
+from workbench.echo.networks.landmark_net import LandmarkNet, LandmarkOutput, centre_of_mass, heatmaps
 from workbench.echo.sector import GRID, Sector
 from workbench.echo.window import Aim, Window, in_plane
 from workbench.training.losses import CLOSE_UP_TARGET, heatmap_loss, length_errors
 from workbench.training.prior_losses import ranked_score
 from workbench.training.scans import Frames
+from workbench.training.views import changed_sectors
 
-_TASK_WEIGHT = 30.0
+_TASK_WEIGHT, _AIM_WEIGHT = 30.0, 2.0
 _LARGE_ERROR = 0.06
 """Of LVID. Beyond it the loss grows as a logarithm, or a scan's first frames would drown the rest."""
 
@@ -29,29 +30,39 @@ Task = CascadeNet | LandmarkNet
 class Read(NamedTuple):
     calipers: torch.Tensor
     """(batch, 4, 2) in cm."""
-    overview_logits: torch.Tensor
-    judgements: torch.Tensor
-    """(batch, n) logits of the view, the mirroring and the valve."""
+    overview: LandmarkOutput
+    """Its heatmaps are flipped back for a mirrored scan."""
+    overview_calipers: torch.Tensor
     window: Window
-    close_up_logits: torch.Tensor | None
+    close_up: CloseUpOutput | None
 
 
-def read(task: Task, images: torch.Tensor, frames: Frames, aim: Aim) -> Read:
-    """As the loop's task reads, but for a batch of scans, and told which of them are mirrored."""
-    flip = frames.mirrored[:, None, None]
-    overview = task.overview if isinstance(task, CascadeNet) else task
-    output = overview(flipped_if(flip, resize(images, GRID, "area")))
-    logits = flipped_if(flip[..., None], output.heatmap_logits)
-    calipers = in_plane(frames.sector, centre_of_mass(heatmaps(logits)))
-    window = Window.around(aim.follow(calipers[:, ::3], output.view_logits[:, 0].sigmoid()))
+def read(task: Task, images: torch.Tensor, frames: Frames, aim: Aim, period: int, last: Read | None) -> Read:
+    """As the loop's task reads, but for a batch of scans, and told which of them are mirrored.
+
+    The overview looks once in a `period` of frames. In between, its look is taken from the `last` reading.
+    """
+    if last and isinstance(task, CascadeNet):
+        output, calipers, window = last.overview, last.overview_calipers, last.window
+    else:
+        flip = frames.mirrored[:, None, None]
+        overview = task.overview if isinstance(task, CascadeNet) else task
+        output = overview(flipped_if(flip, resize(images, GRID, "area")))
+        output = output._replace(heatmap_logits=flipped_if(flip[..., None], output.heatmap_logits))
+        calipers = in_plane(frames.sector, centre_of_mass(heatmaps(output.heatmap_logits)))
+        window = Window.around(aim.follow(calipers[:, ::3], output.view_logits[:, 0].sigmoid(), period))
     if isinstance(task, LandmarkNet):
-        return Read(calipers, logits, output.view_logits, window, None)
+        return Read(calipers, output, calipers, window, None)
     close = task.close_up(images, frames.sector, window)
-    judgements = torch.stack(
-        [*output.view_logits.unbind(1), close.long_axis_logit, close.opening_logit], dim=1
+    return Read(
+        window.to_plane(calipers_in_line(heatmaps(close.heatmap_logits))), output, calipers, window, close
     )
-    calipers = window.to_plane(calipers_in_line(heatmaps(close.heatmap_logits)))
-    return Read(calipers, logits, judgements, window, close.heatmap_logits)
+
+
+def _judgements(reading: Read) -> torch.Tensor:
+    """(batch, n) logits of the view, the mirroring and the valve."""
+    close = [reading.close_up.long_axis_logit, reading.close_up.opening_logit] if reading.close_up else []
+    return torch.stack([*reading.overview.view_logits.unbind(1), *close], dim=1)
 
 
 def lvid(calipers: torch.Tensor) -> torch.Tensor:
@@ -60,20 +71,25 @@ def lvid(calipers: torch.Tensor) -> torch.Tensor:
 
 def task_losses(found: Read, reference: Read) -> dict[str, torch.Tensor]:
     """Each frame counts as far as the task takes the full frame for a long axis."""
-    weight, size = reference.judgements[:, 0].sigmoid(), lvid(reference.calipers).clamp(min=2)
+    weight, size = reference.overview.view_logits[:, 0].sigmoid(), lvid(reference.calipers).clamp(min=2)
     lengths = length_errors(found.calipers, reference.calipers).abs() @ constant(
         (0.25, 1.0, 0.25), size.device
     )
     errors = (lengths + 0.15 * (found.calipers - reference.calipers).norm(dim=-1).mean(dim=1)) / size
-    wanted, given = (each.overview_logits.flatten(2).log_softmax(dim=2) for each in (reference, found))
+    wanted, given = (
+        each.overview.heatmap_logits.flatten(2).log_softmax(dim=2) for each in (reference, found)
+    )
     maps = (wanted.clamp(min=-30).exp() * (wanted - given)).sum(dim=2).mean(dim=1)
-    if found.close_up_logits is not None:
+    if found.close_up:
         places = found.window.from_plane(reference.calipers).clamp(-1, 1)
-        maps = maps + heatmap_loss(found.close_up_logits, places, CLOSE_UP_TARGET)
+        maps = maps + heatmap_loss(found.close_up.heatmap_logits, places, CLOSE_UP_TARGET)
+    # The window follows the overview, and a window that is aimed elsewhere moves the calipers.
+    astray = (found.overview_calipers - reference.overview_calipers)[:, ::3].norm(dim=-1).mean(dim=1) / size
     return {
+        "aim": _AIM_WEIGHT * (weight * astray.clamp(max=0.5)).mean(),
         "task": _TASK_WEIGHT * _LARGE_ERROR * (weight * (errors / _LARGE_ERROR).log1p()).mean(),
         "heatmaps": 0.01 * _TASK_WEIGHT * (weight * maps).mean(),
-        "view": 0.5 * binary_cross_entropy_with_logits(found.judgements, reference.judgements.sigmoid()),
+        "view": 0.5 * binary_cross_entropy_with_logits(_judgements(found), _judgements(reference).sigmoid()),
     }
 
 
@@ -87,10 +103,7 @@ def drawn_lvid_loss(
         return torch.cat([values[:count], values[:count]])
 
     window = Window(*map(twice, found.window))
-    (left, right), (near, far) = map(twice, sector.angles), map(twice, sector.radii)
-    output = task.close_up(
-        resize(draws.flatten(0, 1), FINEST), Sector((0, 0), (left, right), (near, far)), window
-    )
+    output = task.close_up(resize(draws.flatten(0, 1), FINEST), changed_sectors(sector, twice), window)
     first, second = lvid(window.to_plane(calipers_in_line(heatmaps(output.heatmap_logits)))).chunk(2)
-    true, weight = lvid(reference.calipers[:count]), reference.judgements[:count, 0].sigmoid()
+    true, weight = lvid(reference.calipers[:count]), reference.overview.view_logits[:count, 0].sigmoid()
     return 5 * (weight * ranked_score(first, second, true) / true.clamp(min=2)).mean()

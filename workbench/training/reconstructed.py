@@ -36,7 +36,7 @@ def _next_reconstructions(prior: Prior, pool: ScanPool) -> Frames:
 
 def _as_stills(scanned: list[Frames]) -> dict[str, torch.Tensor]:
     """The fields of a `Corpus`, in which no view is mirrored."""
-    images, points, tissue = (torch.stack([frames[field] for frames in scanned], dim=1) for field in range(3))
+    images, points, tissue = (torch.stack(field, dim=1) for field in list(zip(*scanned, strict=True))[:3])
     sector, mirrored = scanned[0].sector, scanned[0].mirrored
     extent = torch.stack([torch.cat(sector.radii, dim=1), torch.cat(sector.angles, dim=1)], dim=1)  # type: ignore[arg-type]
     images[mirrored], tissue[mirrored] = images[mirrored].flip(-1), tissue[mirrored].flip(-1)

@@ -1,7 +1,7 @@
 """Random changes of view, drawn once and then applied to any frames of a clip."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch.nn.functional import grid_sample
@@ -10,6 +10,12 @@ from workbench.core.device import constant
 from workbench.core.filters import look_up, resize
 from workbench.echo.sector import DEPTHS, LINES, Sector
 from workbench.training.chance import chance, uniform
+
+
+def changed_sectors(sector: Sector, change: Callable[[Any], Any]) -> Sector:
+    """A batch of sectors, as `View.sector` gives, with `change` applied to each of its tensors."""
+    (left, right), (near, far) = map(change, sector.angles), map(change, sector.radii)
+    return Sector((0, 0), (left, right), (near, far))
 
 
 class View(NamedTuple):

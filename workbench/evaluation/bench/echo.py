@@ -13,6 +13,8 @@ from workbench import LiveScan, Recording, Run, Settings, export_run, load_run, 
 from workbench.api.scanning import complete
 from workbench.core.model_store import read_model
 from workbench.core.source import scan
+from workbench.core.threads import thread_pool
+from workbench.echo.full_scan import BATCH
 from workbench.evaluation.bench.features import EXPORTS, LOOP, WARM_UP_FRAMES, steady
 from workbench.evaluation.bench.timing import Bench
 from workbench.evaluation.scoring import Row
@@ -37,12 +39,19 @@ def _timed_scan(run: Run) -> np.ndarray:
     return np.diff([time.perf_counter(), *(time.perf_counter() for _ in run.scan())])
 
 
+def _fast_frame_floor(bench: Bench, run: Run) -> float:
+    """The mean over the frames, since the overview, the gradient and the reference skip some of them."""
+    count = min(2 * BATCH, run.planned_frames or BATCH)
+    frames = scan(run.recording, replace(run.settings, frames=count))
+    return bench.arithmetic_floor(lambda: [belief() for _, belief in frames]) / count
+
+
 def _frame_floor(bench: Bench, run: Run) -> float:
     settings = run.settings
     if settings.sampler == "fast":
-        steps = scan(run.recording, settings)
-        next(steps)
-        return bench.arithmetic_floor(lambda: next(steps, None))
+        # The counter sees only this thread, which does all the work when torch has a single one.
+        with thread_pool(1, 1) as alone:
+            return alone.submit(_fast_frame_floor, bench, run).result()
     # The CPU's own convolutions hide from the counter, so the plain network is counted, there and back.
     network = read_model(settings.prior, ZeaUNet).eval().requires_grad_(False)
     x = torch.zeros(settings.samples, network.config["frames"], *network.config["size"])
