@@ -68,10 +68,17 @@ class Beliefs:
             self._writing = None
 
     def __getitem__(self, frame: int) -> Belief:
+        return self.read(frame)
+
+    def read(self, frame: int, samples: bool = True) -> Belief:
+        """Without the `samples`, which take most of the time, unless the mean has to be taken from them."""
         with np.load(self.path(frame)) as stored:
             arrays = dict(stored)
         for name, (shape, kind) in json.loads(str(arrays.pop(_PACKED, "{}"))).items():
-            arrays[name] = _unpacked(arrays[name], shape, kind)
+            is_spared = name == "samples" and not samples and "exact_mean" in arrays
+            arrays[name] = (
+                np.empty((0, *shape[1:]), kind) if is_spared else _unpacked(arrays[name], shape, kind)
+            )
         return Belief(**arrays).enlarged()
 
     def __setitem__(self, frame: int, belief: Belief) -> None:

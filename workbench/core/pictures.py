@@ -50,7 +50,7 @@ class Pictures(ABC):
 
     def best(self, run: "Run", frame: int) -> np.ndarray:
         """The full frame or, in a live run, the posterior mean."""
-        return self.render(run.beliefs[frame].mean) if run.is_live else self.full(frame)
+        return self.render(run.beliefs.read(frame, samples=False).mean) if run.is_live else self.full(frame)
 
     @abstractmethod
     def acquired(self, frame: int, lines: np.ndarray, belief: Belief) -> np.ndarray:

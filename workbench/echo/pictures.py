@@ -99,7 +99,10 @@ class EchoPictures(Pictures):
             places = sector.from_plane(*(near + _M_MODE_REACH[:, None] * (far - near)).T)
             along = (ends[trusted] - near) @ (far - near) / np.square(far - near).sum()
             walls[trusted] = np.interp(along, _M_MODE_REACH, np.arange(len(_M_MODE_REACH)))
-        images = (run.beliefs[at].mean if run.is_live else self._recording.frames[at] for at in frames)
+        images = (
+            run.beliefs.read(at, samples=False).mean if run.is_live else self._recording.frames[at]
+            for at in frames
+        )
         return np.stack(
             [scipy.ndimage.map_coordinates(_on_grid(image), places, order=1) for image in images], 1
         ), walls

@@ -55,7 +55,7 @@ class _Painter:
 
     def __call__(self, frame: int) -> Image.Image:
         run, pictures, (width, height) = self._run, self._pictures, self._size
-        step, belief = run.steps[frame], run.beliefs[frame]
+        step, belief = run.steps[frame], run.beliefs.read(frame, samples=False)
         first = pictures.acquired(frame, step.lines, belief) if run.is_live else pictures.full(frame)
         greys = [first, pictures.render(belief.mean)]
         if not (run.is_live or pictures.lines_cross_image):
