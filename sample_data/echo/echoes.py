@@ -62,7 +62,8 @@ def _tissue_levels(rng: np.random.Generator) -> torch.Tensor:
         Tissue.CUSP: uniform(-14, 9),
         Tissue.FAT: uniform(-7, 15),
         Tissue.SEPTAL_BAND: septum + uniform(-7, 4),
-        Tissue.WALL_TRABECULA: max(wall + uniform(-10, 0), blood + 4),
+        # Were it as bright as the wall, a model would learn to put its caliper inside thick walls.
+        Tissue.WALL_TRABECULA: max(wall + uniform(-10, -6), blood + 4),
     }.items():
         levels[tissue] = level
     return torch.tensor(levels, dtype=torch.float32)

@@ -98,7 +98,7 @@ class LongAxisHeart:
         # Muscle that lies against a wall and is no part of it: each is a width, a gap and a basal end.
         self.septal_band = (rng.random() < 0.5) * uniform([0.2, 0.0, 14], [0.75, 0.3, 22])
         # By the posterior wall it is mostly papillary muscle that the slice only grazes, and so it is dim.
-        self.wall_band = (rng.random() < 0.4) * uniform([0.15, 0.0, 15], [1.2, 0.35, 21])
+        self.wall_band = (rng.random() < 0.21) * uniform([0.15, 0.0, 15], [1.2, 0.35, 21])
         self.false_tendon = (rng.random() < 0.15) * uniform([0.04, 0.2, 15], [0.14, 0.6, 21])
         self.calcium = (rng.random() < 0.15) * uniform(0.2, 0.55, 2)
 
