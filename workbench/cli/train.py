@@ -46,17 +46,11 @@ def shipped(
 
 @app.command()
 @with_settings
-def landmarks(
-    out: Out,
-    training: Training,
-    prior: Annotated[
-        str | None, typer.Option(help="A sampler's model, whose reconstructions join the examples.")
-    ] = None,
-) -> None:
+def landmarks(out: Out, training: Training) -> None:
     """The four-caliper model."""
     from workbench.training.shipped import LANDMARKS, train_landmarks
 
-    _train(train_landmarks, Recipe.of(out, training, **LANDMARKS), prior)
+    _train(train_landmarks, Recipe.of(out, training, **LANDMARKS))
 
 
 @app.command()

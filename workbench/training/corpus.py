@@ -1,6 +1,6 @@
 """Simulated training clips, kept on disk in shards so that training can stop and resume."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
@@ -142,18 +142,10 @@ def corpus_of(part: Mapping[str, Any], device: torch.device, room: int | None = 
 
 
 @contextmanager
-def corpus_for(
-    recipe: Recipe,
-    frames: int,
-    device: torch.device,
-    labelled: bool = False,
-    others: Sequence[Mapping[str, Any]] = (),
-    complete: bool = False,
-) -> Iterator[Corpus]:
-    """Any `others`, then the user's clips, repeated until they are half of all, then the simulated ones.
+def corpus_for(recipe: Recipe, frames: int, device: torch.device, labelled: bool = False) -> Iterator[Corpus]:
+    """The user's clips, repeated until they are half of all, then the simulated ones.
 
-    A GPU would stand idle for most of the time, so it trains while the processor goes on simulating,
-    unless the corpus must be `complete` at once.
+    A GPU would stand idle for most of the time, so it trains while the processor goes on simulating.
     """
     own: list[Mapping[str, Any]] = []
     # First, so that a bad label is refused before minutes of simulation.
@@ -163,8 +155,7 @@ def corpus_for(
     paths = _shard_paths(recipe, frames)
     simulated = len(paths) * _clips_a_shard(frames)
     own *= max(1, simulated // len(own[0]["frames"])) if own else 0
-    streamed = device.type == "cuda" and not (own or complete) and process_count() == 1
-    own = [*others, *own]
+    streamed = device.type == "cuda" and not own and process_count() == 1
     with ExitStack() as stack:
         with first_goes_first():
             simulation = stack.enter_context(_simulating(paths, recipe.seed, frames))

@@ -1,7 +1,5 @@
 """Training of the landmark model: its overview and its close-up, side by side on the same frames."""
 
-from dataclasses import replace
-from math import ceil
 from typing import NamedTuple
 
 import torch
@@ -25,7 +23,7 @@ from workbench.echo.networks.landmark_net import (
 from workbench.echo.sector import DEPTHS, LINES, Sector
 from workbench.echo.window import Window, in_plane
 from workbench.training.chance import uniform
-from workbench.training.corpus import CLIP_FRAMES, STILL_FRAMES, Corpus, corpus_for
+from workbench.training.corpus import STILL_FRAMES, Corpus, corpus_for
 from workbench.training.fit import fit
 from workbench.training.looks import Look, degrade
 from workbench.training.losses import (
@@ -36,8 +34,7 @@ from workbench.training.losses import (
     tissue_loss,
 )
 from workbench.training.recipe import Recipe
-from workbench.training.reconstructed import reconstructed_stills
-from workbench.training.views import View, changed_sectors
+from workbench.training.views import View
 
 _OVERVIEW = {"widths": [16, 40, 72, 112], "blocks": [1, 1, 2]}
 _CLOSE_UP = {"widths": [24, 48, 96, 128], "blocks": [1, 2, 2]}
@@ -46,11 +43,6 @@ _MIRRORED_SHARE = 0.2
 _AIM_ERROR = (0.1, 0.135)
 """How far each end of a window's aim is off, in spans, down and across. It is more than the overview errs
 by, so that the close-up reads the picture and does not echo its aim."""
-_RECONSTRUCTED_SHARE = 0.2
-"""Reconstructions for each simulated patient. They come from clips, one for every few of them."""
-_RECONSTRUCTIONS_A_CLIP = 12.6
-_OVERVIEW_STRIDE = 3
-"""The overview only aims and checks, so it trains on one example in a few."""
 _SHUT_VALVE_ODDS = 2.0
 """End-diastole and end-systole, where the measurements are made, both have the mitral valve shut."""
 
@@ -67,10 +59,6 @@ class _Examples(NamedTuple):
     long_axis: torch.Tensor
     mirrored: torch.Tensor
 
-    def first(self, count: int | None) -> "_Examples":
-        fields = {name: value[:count] for name, value in self._asdict().items() if name != "sector"}
-        return _Examples(**fields, sector=changed_sectors(self.sector, lambda each: each[:count]))
-
     @property
     def weight(self) -> torch.Tensor:
         """(batch,) to average over the examples whose cavity is in view."""
@@ -79,11 +67,8 @@ class _Examples(NamedTuple):
         return in_view / in_view.sum().clamp(min=1)
 
 
-def stills(corpus: Corpus, odds: torch.Tensor, count: int, reconstructed: int = 0) -> _Examples:
-    """`odds` (clips * frames,) say how often each frame is drawn.
-
-    The first clips are `reconstructed`. Their look was changed before they were scanned, and stays.
-    """
+def stills(corpus: Corpus, odds: torch.Tensor, count: int) -> _Examples:
+    """`odds` (clips * frames,) say how often each frame is drawn."""
     ladder, frames = odds.cumsum(dim=0), corpus.frames.shape[1]
     chosen = torch.searchsorted(ladder, (1 - torch.rand(count)) * ladder[-1])
     at = chosen // frames, chosen % frames
@@ -91,7 +76,7 @@ def stills(corpus: Corpus, odds: torch.Tensor, count: int, reconstructed: int = 
     points, sector = view.points(corpus.landmarks[at]), view.sector(corpus.extent[at[0]])
     images = view.images(corpus.frames[at], FINEST)
     return _Examples(
-        images=torch.where(at[0][:, None, None] < reconstructed, images, degrade(Look.draw(count)(images))),
+        images=degrade(Look.draw(count)(images)),
         points=points.nan_to_num(),
         tissue=view.labels(corpus.tissue[at], corpus.tissue.shape[2:]),
         opening=corpus.mitral_opening[at],
@@ -143,29 +128,17 @@ def _close_up_losses(
     }
 
 
-def landmark_losses(
-    network: torch.nn.Module, examples: _Examples, overview_stride: int = 1
-) -> dict[str, torch.Tensor]:
-    cascade = isinstance(network, CascadeNet)
-    few = examples.first(-(-len(examples.images) // overview_stride) if cascade else None)
-    output = (network.overview if isinstance(network, CascadeNet) else network)(few.images)
-    found = in_plane(few.sector, centre_of_mass(heatmaps(output.heatmap_logits)))
-    terms = {"overview": _overview_losses(output, found, few)}
+def landmark_losses(network: torch.nn.Module, examples: _Examples) -> dict[str, torch.Tensor]:
+    output = (network.overview if isinstance(network, CascadeNet) else network)(examples.images)
+    found = in_plane(examples.sector, centre_of_mass(heatmaps(output.heatmap_logits)))
+    terms = {"overview": _overview_losses(output, found, examples)}
     if isinstance(network, CascadeNet):
-        guess = found.detach().repeat(overview_stride, 1, 1)[: len(examples.images)]
-        terms |= _close_up_losses(network.close_up, guess, examples)
+        terms |= _close_up_losses(network.close_up, found.detach(), examples)
     return terms
 
 
-def _reconstructions(recipe: Recipe, prior: str, device: torch.device) -> list[dict[str, torch.Tensor]]:
-    count = ceil(_RECONSTRUCTED_SHARE * recipe.clips)
-    scanned = replace(recipe, clips=ceil(count / _RECONSTRUCTIONS_A_CLIP), data=None, labels=None, split=None)
-    with corpus_for(scanned, CLIP_FRAMES, device, complete=True) as clips:
-        return reconstructed_stills(prior, clips, count)
-
-
-def train_landmarks(recipe: Recipe, device: torch.device, prior: str | None = None) -> None:
-    """On full frames and, with `prior`, on its reconstructions too. All are held to the truth.
+def train_landmarks(recipe: Recipe, device: torch.device) -> None:
+    """On full frames alone, so that it is a fair judge of reconstructions.
 
     A `recipe.init` that has no close-up is trained as it is.
     """
@@ -176,14 +149,11 @@ def train_landmarks(recipe: Recipe, device: torch.device, prior: str | None = No
         else CascadeNet(_OVERVIEW, _CLOSE_UP)
     )
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    others = _reconstructions(recipe, prior, device) if prior and recipe.clips else []
-    reconstructed = sum(len(part["frames"]) for part in others)
-    with corpus_for(recipe, STILL_FRAMES, device, labelled=True, others=others) as corpus:
+    with corpus_for(recipe, STILL_FRAMES, device, labelled=True) as corpus:
 
         def losses() -> dict[str, torch.Tensor]:
             arrived = torch.arange(len(corpus.frames))[:, None] < corpus.count
             odds = torch.where(corpus.mitral_opening < 0.1, _SHUT_VALVE_ODDS, 1.0) * arrived
-            examples = stills(corpus, odds.flatten(), recipe.batch, reconstructed)
-            return landmark_losses(network, examples, _OVERVIEW_STRIDE)
+            return landmark_losses(network, stills(corpus, odds.flatten(), recipe.batch))
 
-        fit(network, losses, recipe, [prior], static=True, between=corpus.take_in)
+        fit(network, losses, recipe, static=True, between=corpus.take_in)

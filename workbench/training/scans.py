@@ -15,7 +15,7 @@ from workbench.echo.window import Aim
 from workbench.training.chance import chance, sometimes, uniform
 from workbench.training.corpus import Corpus
 from workbench.training.looks import Look
-from workbench.training.views import View
+from workbench.training.views import WARP_GRID, View
 
 _BUDGETS = (1, 1, 2, 2, 2, 2, 3, 3, 4, 5, 5, 5, 5, 5, 5, 5, 5, 7, 10, 16, 32, 64, 128)
 _PACES = (0.5, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 2.0, 2.0, 3.0)
@@ -24,6 +24,7 @@ _MEAN_LENGTH = 60
 _UPSETS_A_FRAME = 0.004
 """The chance that the beat jumps, as an ectopic one does, and likewise that the probe is moved."""
 _MIRRORED_SHARE = 0.2
+_MOST_GREEDY = 7
 
 
 class Frames(NamedTuple):
@@ -48,7 +49,8 @@ class _Course(NamedTuple):
     @classmethod
     def draw(cls, count: int, corpus: Corpus) -> "_Course":
         pace = constant(_PACES, corpus.frames.device)[torch.randint(len(_PACES), (count,))]
-        field = torch.randn(count, 2, 5, 5) + torch.randn(count, 2, 1, 1)
+        field = resize(torch.randn(count, 2, 5, 5), WARP_GRID, "bicubic") + torch.randn(count, 2, 1, 1)
+        field = field + 0.3 * torch.randn(field.shape)
         return cls(
             clip=corpus.draw(count),
             position=uniform(0, corpus.frames.shape[1] / 3, count).floor(),
@@ -57,6 +59,16 @@ class _Course(NamedTuple):
             sway_rate=uniform(0.03, 0.25, count, 2, 1, 1),
             noise=sometimes(0.2, 0.04, count, 1, 1),
         )
+
+
+def _k_greedy(scores: torch.Tensor, budget: torch.Tensor, spread: torch.Tensor) -> torch.Tensor:
+    """bool (batch, lines): `selection.k_greedy` with a Gaussian window, for a batch that stays on its device."""
+    lines, mask = torch.arange(LINES), torch.zeros_like(scores, dtype=torch.bool)
+    for taken in range(_MOST_GREEDY):
+        gaps = lines - scores.argmax(dim=1, keepdim=True)
+        mask |= (gaps == 0) & (taken < budget)
+        scores = scores * -(-0.5 * (gaps / spread).square()).expm1()
+    return mask
 
 
 class _Policy(NamedTuple):
@@ -70,6 +82,8 @@ class _Policy(NamedTuple):
     for_image: torch.Tensor
     power: torch.Tensor
     exploration: torch.Tensor
+    spread: torch.Tensor
+    """Of the window with which the best lines are taken greedily, as tbig does; 0 for a weighted comb."""
     span: torch.Tensor
     """Of a blind comb, as a share of the sector."""
     middle: torch.Tensor
@@ -91,6 +105,7 @@ class _Policy(NamedTuple):
             for_image=(kind >= 0.5) & (kind < 0.63),
             power=uniform(0.4, 1.3, count, 1),
             exploration=uniform(0.02, 0.3, count, 1),
+            spread=chance(0.7, count, 1) * uniform(4, 24, count, 1),
             span=torch.where(is_random | chance(0.2, count, 1), 1.0, uniform(0.3, 0.8, count, 1)),
             middle=sometimes(0.5, -0.3, count, 1) * ~is_random,
             stride=torch.where(chance(0.6, count, 1), GOLDEN, uniform(0.15, 0.85, count, 1)) * ~is_fixed,
@@ -112,11 +127,13 @@ class _Policy(NamedTuple):
         of_image = torch.where(self.for_image, 1.0, self.exploration)
         informed = (self.for_task | self.for_image) & (frame > 0)
         density = torch.where(informed, shares(saliency).lerp(shares(variance), of_image), blind)
+        greedy = _k_greedy(density ** (1 / self.power), self.budget, self.spread + 1e-3)
         density = density * (self.disorder * torch.randn(density.shape)).exp()
         chances = (self.budget * density / density.sum(dim=1, keepdim=True)).clamp(max=1)
         teeth = (chances.cumsum(dim=1) + (0.5 + frame * self.stride) % 1).floor()
         mask = teeth.diff(dim=1, prepend=torch.zeros_like(teeth[:, :1])) > 0
         mask = torch.where(self.disorder > 3, torch.rand(mask.shape).argsort(dim=1) < self.budget, mask)
+        mask = torch.where(informed & (self.spread > 0) & (self.budget <= _MOST_GREEDY), greedy, mask)
         pairs = mask.unflatten(1, (-1, 2)).any(dim=2, keepdim=True).expand(-1, -1, 2).flatten(1)
         return torch.where(self.paired, pairs, mask) | (frame < self.full_frames)
 

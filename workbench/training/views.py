@@ -9,7 +9,9 @@ from torch.nn.functional import grid_sample
 from workbench.core.device import constant
 from workbench.core.filters import look_up, resize
 from workbench.echo.sector import DEPTHS, LINES, Sector
-from workbench.training.chance import chance, uniform
+from workbench.training.chance import chance, sometimes, uniform
+
+WARP_GRID = (14, 12)
 
 
 def changed_sectors(sector: Sector, change: Callable[[Any], Any]) -> Sector:
@@ -31,7 +33,10 @@ class View(NamedTuple):
         side = torch.where(chance(mirrored_share, batch), -1, 1)
         zoom = torch.stack([uniform(0.88, 1.1, batch), side * uniform(0.78, 1.06, batch)], dim=1)
         shift = uniform(-1, 1, batch, 2) * ((1 - zoom.abs()).abs() + 0.02)
-        return cls(zoom, shift, uniform(0.008, 0.024, batch, 1, 1, 1) * torch.randn(batch, 2, 5, 5))
+        broad = uniform(0.008, 0.024, batch, 1, 1, 1) * torch.randn(batch, 2, 5, 5)
+        # The fine part bends each wall by itself, since real outlines vary more than the simulator's.
+        fine = sometimes(0.6, 0.01, batch, 1, 1, 1) * torch.randn(batch, 2, *WARP_GRID)
+        return cls(zoom, shift, resize(broad, WARP_GRID, "bicubic") + fine)
 
     @property
     def mirrored(self) -> torch.Tensor:
