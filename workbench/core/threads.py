@@ -41,8 +41,15 @@ class Lane:
         shared = device.type == "cpu" and threads > 1 and share < 1
         self._pool = thread_pool(1, max(1, int(share * threads))) if shared else None
 
+    def begin(self, function: Callable[..., Result], *arguments: Any) -> Callable[[], Result]:
+        """Start the call, and give a function that waits for its result."""
+        if self._pool:
+            return self._pool.submit(function, *arguments).result
+        result = function(*arguments)
+        return lambda: result
+
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
-        return self._pool.submit(function, *arguments).result() if self._pool else function(*arguments)
+        return self.begin(function, *arguments)()
 
     def ahead(self, items: Iterator[Result], count: int) -> Iterator[Result]:
         """The same items. Where there is a thread for it, the next `count` are made from now on."""

@@ -113,9 +113,14 @@ class CascadeTask:
     def __call__(self, images: torch.Tensor) -> Reading:
         return self.read(images, self.find(images.detach().mean(dim=0, keepdim=True)))
 
-    def is_due(self, lag: int = 0) -> bool:
-        """Whether the overview read the last frame, or the one `lag` frames before it."""
-        return self._frame < _SETTLING or (self._frame - lag) % _PERIOD == 0
+    @property
+    def is_settled(self) -> bool:
+        """Whether the frames to come can do with the aim of those before them."""
+        return self._frame >= _SETTLING - 1
+
+    def is_due(self, offset: int = 0) -> bool:
+        """Whether the overview reads the frame that lies `offset` frames after the last."""
+        return self._frame + offset < _SETTLING or (self._frame + offset) % _PERIOD == 0
 
     def find(self, image: torch.Tensor) -> Found:
         """Move on to the next frame, whose `image` is (1, depths, lines)."""

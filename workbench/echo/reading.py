@@ -1,7 +1,7 @@
 """What a task is, and the saliency of a posterior for it."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 
@@ -51,24 +51,36 @@ def gradient_weights(gradients: torch.Tensor, rule: str) -> torch.Tensor:
     return (gradients * gradients).mean(dim=0) if rule == "eq2" else gradients.mean(dim=0).square()
 
 
-def read_with_gradient(
+def read_for_gradient(
     task: Task,
     images: torch.Tensor,
     shape: Sequence[int],
     targets: Sequence[int] | None = None,
     rule: str = "eq2",
-) -> tuple[Reading, torch.Tensor]:
-    """With the factor (1/N) sum_j (J^T J)_ii of the paper's Eq. 2, for the cells of a grid of this `shape`.
+) -> tuple[Reading, Callable[[], torch.Tensor]]:
+    """With a function that gives the factor (1/N) sum_j (J^T J)_ii of Eq. 2, on a grid of this `shape`.
 
-    Times the posterior variance, it is the saliency. The Jacobian J at image j has a row for each of the
+    Times the posterior variance, that is the saliency. The Jacobian J at image j has a row for each of the
     `targets`, or for every output of the task.
     """
-    weights = images.new_zeros(tuple(shape))
     with torch.enable_grad():
         # A view, because torch's operation counter cannot follow a gradient to a leaf.
         images = images.detach().requires_grad_()[:]
         reading = task(images)
-        for target in range(reading.each.shape[1]) if targets is None else targets:
-            (gradients,) = torch.autograd.grad(reading.each[:, target].sum(), images, retain_graph=True)
+        rows = range(reading.each.shape[1]) if targets is None else targets
+        outputs = [reading.each[:, row].sum() for row in rows]
+
+    def differentiate() -> torch.Tensor:
+        weights = images.new_zeros(tuple(shape))
+        for output in outputs:
+            (gradients,) = torch.autograd.grad(output, images, retain_graph=True)
             weights += gradient_weights(resize(gradients, (shape[0], shape[1]), "area"), rule)
-    return reading.applied(torch.Tensor.detach), weights
+        return weights
+
+    return reading.applied(torch.Tensor.detach), differentiate
+
+
+def read_with_gradient(*arguments: Any, **keywords: Any) -> tuple[Reading, torch.Tensor]:
+    """As `read_for_gradient`, with the factor itself."""
+    reading, differentiate = read_for_gradient(*arguments, **keywords)
+    return reading, differentiate()

@@ -62,7 +62,7 @@ class _Course(NamedTuple):
 
 
 def _k_greedy(scores: torch.Tensor, budget: torch.Tensor, spread: torch.Tensor) -> torch.Tensor:
-    """bool (batch, lines): `selection.k_greedy` with a Gaussian window, for a batch that stays on its device."""
+    """bool (batch, lines): `selection.k_greedy` with a Gaussian window, for a batch of scans."""
     lines, mask = torch.arange(LINES), torch.zeros_like(scores, dtype=torch.bool)
     for taken in range(_MOST_GREEDY):
         gaps = lines - scores.argmax(dim=1, keepdim=True)
