@@ -6,7 +6,7 @@ from itertools import pairwise
 import torch
 from torch import nn
 from torch.nn.functional import interpolate
-from torch.nn.utils.fusion import fuse_conv_bn_eval
+from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from workbench.core.device import mixed_precision
 from workbench.core.model_store import Hidden
@@ -24,8 +24,13 @@ class Conv(nn.Module):
         return self.norm(self.conv(features))
 
     def fuse(self) -> None:
-        if isinstance(self.norm, nn.BatchNorm2d):
-            self.conv, self.norm = fuse_conv_bn_eval(self.conv, self.norm), nn.Identity()
+        if isinstance(norm := self.norm, nn.BatchNorm2d):
+            # In place, since `fuse_conv_bn_eval` takes longer to copy a layer than to fuse it.
+            statistics = norm.get_buffer("running_mean"), norm.get_buffer("running_var"), norm.eps
+            self.conv.weight, self.conv.bias = fuse_conv_bn_weights(
+                self.conv.weight, None, *statistics, norm.weight, norm.bias
+            )
+            self.norm = nn.Identity()
 
 
 class Residual(nn.Module):
