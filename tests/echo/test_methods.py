@@ -115,9 +115,24 @@ def test_more_samples_and_steps_leave_the_measurement_as_it_is(clip, finished_ru
     np.testing.assert_array_equal(run.trace().estimate, finished_run.trace().estimate[:5])
 
 
-def test_the_recurrent_priors_samples_spread_as_far_as_they_err(clip):
+@pytest.mark.parametrize("steps", [1, 2, 20])
+def test_samples_have_as_much_fine_speckle_as_the_clip(clip, steps):
+    def roughness(images):
+        return np.abs(np.diff(images.astype(float), 2, axis=-2)).mean()
+
+    smooth = clip.recording.frames[:8]
+    speckle = np.random.default_rng(0).normal(0, 1, smooth.shape[1:]) * np.sqrt(smooth.astype(float))
+    grainy = (smooth + speckle).clip(0, 255).astype(np.uint8)
+    recordings = (replace(clip.recording, frames=frames, times_s=None) for frames in (smooth, grainy))
+    of_smooth, of_grainy = (roughness(measure(each, steps=steps).beliefs[7].samples) for each in recordings)
+    assert of_grainy == pytest.approx(roughness(grainy[7]), rel=0.25)
+    assert of_smooth < 0.6 * of_grainy
+
+
+@pytest.mark.parametrize("prior", ["plax-prior", BEAT_PRIOR])
+def test_samples_spread_as_far_as_they_err(clip, prior):
     """For calibrated samples, the truth is as far from one of them as another is."""
-    run = measure(clip.recording, prior=BEAT_PRIOR)
+    run = measure(clip.recording, prior=prior)
     samples = np.array([run.beliefs[frame].samples for frame in range(0, 70, 5)], float)
     error = np.abs(samples[:, 0] - clip.recording.frames[::5]).mean()
     assert np.abs(samples[:, 0] - samples[:, 1]).mean() == pytest.approx(error, rel=0.25)

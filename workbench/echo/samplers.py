@@ -60,6 +60,34 @@ def _speckle(device: torch.device) -> torch.Tensor:
     return (field / field.std()).flatten(0, 1).to(device)
 
 
+def _speckle_rows(count: int, generator: torch.Generator) -> torch.Tensor:
+    """(count, depths): another stretch of the speckle pattern for each sample."""
+    starts = torch.randint((_SPECKLE_FRAMES - 1) * FINEST[0], (count, 1), generator=generator)
+    return starts + torch.arange(FINEST[0])
+
+
+def _missing_grain(sample: torch.Tensor, measurement: Measurement) -> torch.Tensor:
+    """() as `Moments.grain`: what makes a `sample` on GRID as rough in depth as the acquired lines."""
+    wanted, present = (
+        each.diff(3, dim=0).square().sum() / (each.sum() + 1e-6)
+        for each in (measurement.values, resize(sample.clamp(min=0), (DEPTHS, GRID[1])))
+    )
+    of_pattern = _speckle(sample.device)[: FINEST[0]].diff(3, dim=0).square().mean()
+    return ((wanted - present).clamp(min=0) / of_pattern).sqrt()
+
+
+def _speckled(
+    coarse: torch.Tensor, grain: torch.Tensor, rows: torch.Tensor, measurement: Measurement
+) -> torch.Tensor:
+    """Samples (count, *GRID) to (count, *FINEST), with the finer speckle and with the acquired lines."""
+    coarse = coarse.clamp(min=0)
+    samples, grain = resize(torch.stack([coarse, grain * coarse.sqrt()]), FINEST)
+    samples = torch.addcmul(samples, grain, _speckle(coarse.device)[rows])
+    covered = measurement.mask.view(FINEST[1], -1).float().mean(dim=1)
+    on_beams = Measurement(at_finest(measurement.values) / covered.clamp(min=1e-6), covered > 0)
+    return blend_in(samples, on_beams).clamp_(0, 1)
+
+
 def enlarged(posterior: PosteriorWithMean, measurement: Measurement) -> Posterior:
     """On the measurement's own grid, with the acquired lines written back exactly."""
     samples, variance = (resize(each, (DEPTHS, LINES)) for each in (posterior.draw(), posterior.variance))
@@ -100,8 +128,7 @@ class RecurrentSampler:
 
         def draw() -> torch.Tensor:
             noise = torch.randn(steps, 2, count, *GRID, generator=generator)
-            starts = torch.randint((_SPECKLE_FRAMES - 1) * FINEST[0], (count, 1), generator=generator)
-            return samples(*measurement, noise, starts + torch.arange(FINEST[0]), *moments)
+            return samples(*measurement, noise, _speckle_rows(count, generator), *moments)
 
         return _posterior(draw, moments, measurement)
 
@@ -126,12 +153,8 @@ class RecurrentSampler:
             return self._prior.redraw(noisy, noisy.new_full((1,), sigma), fresh, *guidance)
 
         residuals = renoise_and_redraw(redraw, noise)
-        coarse = torch.addcmul(moments.mean, moments.deviation, residuals).clamp_(min=0)
-        samples, grain = resize(torch.stack([coarse, moments.grain * coarse.sqrt()]), FINEST)
-        samples = torch.addcmul(samples, grain, _speckle(self._device)[speckle_rows])
-        covered = mask.view(FINEST[1], -1).float().mean(dim=1)
-        on_beams = Measurement(at_finest(values) / covered.clamp(min=1e-6), covered > 0)
-        return blend_in(samples, on_beams).clamp_(0, 1)
+        coarse = torch.addcmul(moments.mean, moments.deviation, residuals)
+        return _speckled(coarse, moments.grain, speckle_rows, Measurement(values, mask))
 
 
 class FastSampler:
@@ -146,12 +169,17 @@ class FastSampler:
         memory = self._memory.record(measurement.values[None], measurement.mask[None])
         condition = self._prior.condition(memory)
         self._memory = memory.believe(condition.mean, condition.deviation)
-        draw = partial(self._samples, condition, _noise_source(self._seeds), count, steps)
+        draw = partial(self._samples, condition, measurement, _noise_source(self._seeds), count, steps)
         return _posterior(draw, condition, measurement)
 
     @torch.no_grad()
     def _samples(
-        self, condition: Condition, generator: torch.Generator, count: int, steps: int
+        self,
+        condition: Condition,
+        measurement: Measurement,
+        generator: torch.Generator,
+        count: int,
+        steps: int,
     ) -> torch.Tensor:
         def denoise(noisy: torch.Tensor, sigma: float) -> torch.Tensor:
             return self._prior.denoise(noisy, noisy.new_full((1,), sigma), condition)
@@ -159,4 +187,8 @@ class FastSampler:
         noise = torch.randn((count + 1) // 2, *GRID, generator=generator).to(condition.mean)
         # Opposite pairs cancel most of the sampling error in an average over samples.
         residuals = ddim(denoise, torch.cat([noise, -noise])[:count], noise_schedule(steps))
-        return resize(condition.mean + condition.deviation * residuals, FINEST).clamp_(0, 1)
+        # Few steps shrink a residual, which the model gives unit variance.
+        residuals = residuals * residuals.square().mean(dim=(1, 2), keepdim=True).rsqrt()
+        coarse = torch.addcmul(condition.mean, condition.deviation, residuals)
+        grain = _missing_grain(coarse[0], measurement)
+        return _speckled(coarse, grain, _speckle_rows(count, generator), measurement)

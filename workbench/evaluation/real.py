@@ -13,6 +13,8 @@ from workbench.api.scanning import complete
 from workbench.evaluation.labels import read_labels
 from workbench.evaluation.scoring import Row, full_scan_steps
 
+_SAMPLED_STRIDE = 4
+
 
 def clip_paths(data: Path, group: str) -> list[Path]:
     if not (paths := sorted((data / "echo" / group).glob("*"))):
@@ -48,6 +50,16 @@ def tracker_against_labels(clips: dict[str, Recording], settings: Settings) -> I
         yield {"clip": name, "tracker, ES": round(100 * (tracked / label.lvid(clips[name]) - 1), 1)}
 
 
+def spread_over_error(run: Run) -> float:
+    """How far the samples lie from the posterior mean, over how far the full frame does. Ideally 1."""
+    spread = error = 0.0
+    for frame in range(0, len(run.steps), _SAMPLED_STRIDE):
+        belief = run.beliefs[frame]
+        spread += np.square(belief.samples - (mean := belief.mean.astype(float))).mean()
+        error += np.square(run.recording.frames[frame] - mean).mean()
+    return float(np.sqrt(spread / error))
+
+
 def tracking(clips: dict[str, Recording], settings: Settings) -> Iterator[Row]:
     """The estimate against the full scan. Errors are over reliable frames, in % of their mean LVID."""
     for name, recording in clips.items():
@@ -64,4 +76,5 @@ def tracking(clips: dict[str, Recording], settings: Settings) -> Iterator[Row]:
             "best constant": percent and round(summary["constant_mae"] * percent, 1),
             "largest step": percent and round(np.nanmax(np.abs(np.diff(reference)), initial=0) * percent),
             "heart rate": summary["heart_rate_bpm"],
+            "spread over error": round(spread_over_error(run), 2),
         }
