@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import Field, fields, replace
-from typing import Any, Generic, TypeVar, cast, get_args
+from typing import Any, cast, get_args
 
 import numpy as np
 from magicgui.widgets import (
@@ -25,7 +25,6 @@ from napari_plugin.labels import with_labels
 from workbench import InputError
 from workbench.core.fields import as_text
 
-Values = TypeVar("Values")
 _LABEL_WIDTH = 125
 
 
@@ -113,7 +112,7 @@ def open_choice(choices: Iterable[str]) -> ComboBox:
     return box
 
 
-class Form(Generic[Values]):
+class Form[Values]:
     """`values` is always valid: while the controls are not, it stays as it was and `problem` says why."""
 
     def __init__(self, values: Values, **special: ValueWidget) -> None:

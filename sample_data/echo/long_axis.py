@@ -183,8 +183,8 @@ class LongAxisHeart:
         radius, inward = self.diameter / 2, self.shortening * self.diameter * squeeze
         septal, posterior = inward * self.septal_share, inward * (1 - self.septal_share)
         apex = complex(-self.length, self.apex_offset)
-        apical = np.array([-0.8, -0.42]) * self.length + level * np.array([0.2, 0.6])
-        apical = apical + 1j * self.apex_offset * np.array([0.6, 0.2])
+        along = np.array([-0.8, -0.42]) * self.length + level * np.array([0.2, 0.6])
+        apical = along + 1j * self.apex_offset * np.array([0.6, 0.2])
         motion = np.array([self.apical_motion, (1 + self.apical_motion) / 2])
         lift = self.root_lift * squeeze
         septum = curve(

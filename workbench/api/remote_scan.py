@@ -5,7 +5,6 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from importlib import import_module
 from itertools import count
-from typing import TypeVar
 
 from workbench.api.second_process import DIED, second_process
 from workbench.core.errors import InputError
@@ -18,7 +17,6 @@ from workbench.core.stopping import Stopped, stop_wanted
 from workbench.core.text_forms import is_users_code
 from workbench.echo.modality import ECHO
 
-Result = TypeVar("Result")
 _PATIENCE_S = 1.0
 """How long a stopped scan waits for the frame in hand, before the process is ended instead."""
 _keys = count()
@@ -66,7 +64,7 @@ def _as_late(step: Step, belief: Belief) -> tuple[Step, LateBelief]:
     return step, lambda: belief
 
 
-def _result(call: Future[Result], may_end: bool = False) -> Result:
+def _result[Result](call: Future[Result], may_end: bool = False) -> Result:
     while not wait([call], _PATIENCE_S).done:
         if stop_wanted.get()():
             if may_end and call.running():

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from workbench.api.live import ScannerSource
 from workbench.api.opening import InputOptions, names_scanner, open_recording
@@ -14,12 +14,11 @@ from workbench.core.run import Run
 from workbench.core.source import Source
 from workbench.io import read
 
-Item = TypeVar("Item")
 _CALIBRATION = ("cm_per_pixel", "fps")
 _POLAR = ("angles", "depth_cm")
 
 
-def watched(
+def watched[Item](
     items: Iterable[Item], title: str, total: int | None = None, shown: bool = True
 ) -> Iterable[Item]:
     """With a progress bar, where someone is watching."""

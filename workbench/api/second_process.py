@@ -18,13 +18,12 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from threading import Lock
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from workbench.core.errors import InputError
 from workbench.core.signals import TERMINATIONS
 from workbench.core.start_up import tune_memory
 
-Result = TypeVar("Result")
 DIED = "the process that does the computing ended, perhaps because it ran out of memory"
 _PIPE_BYTES = 2**20
 """The most that Linux allows by default. A frame's images then arrive in one piece."""
@@ -51,7 +50,7 @@ class SecondProcess:
         self._calls, self._changing = ThreadPoolExecutor(1, "linewise-calls"), Lock()
         self._child: subprocess.Popen | None = None
 
-    def submit(self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
+    def submit[Result](self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
         """The function, its arguments and its result must be picklable."""
         return self._calls.submit(self._call, self._running(), function, arguments)
 
@@ -89,7 +88,9 @@ class SecondProcess:
             )
             return self._child
 
-    def _call(self, child: subprocess.Popen, function: Callable[..., Result], arguments: tuple) -> Result:
+    def _call[Result](
+        self, child: subprocess.Popen, function: Callable[..., Result], arguments: tuple
+    ) -> Result:
         assert child.stdin and child.stdout
         try:
             _send((Path.cwd(), sys.path, function, arguments), child.stdin)

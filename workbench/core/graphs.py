@@ -1,17 +1,14 @@
 """A function replayed as one CUDA graph, since small kernels take longer to launch than to run."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 import torch
-
-Result = TypeVar("Result")
 
 _PLAIN_CALLS = 3
 """These fill caches and let cuDNN choose its algorithms, which a capture must not do."""
 
 
-class Replayed(Generic[Result]):
+class Replayed[Result]:
     """`function`, which must keep its shapes, update its state in place and never wait for the device.
 
     Each call overwrites the tensors of the last result. On any device but CUDA, it is a plain call.

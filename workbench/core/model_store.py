@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import cast
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -18,9 +18,7 @@ from workbench.core.errors import InputError
 FORMAT_VERSION = 1
 _PACKAGE = Path(__file__).parents[1]
 
-Network = TypeVar("Network", bound=torch.nn.Module)
-"""Any module that keeps its constructor's arguments in `config`."""
-Kinds = type[Network] | tuple[type[Network], ...]
+type Kinds[Network] = type[Network] | tuple[type[Network], ...]
 """As for `isinstance`: the class that a file must hold, or several."""
 
 
@@ -29,7 +27,7 @@ class Hidden(torch.nn.Module):
 
 
 def save_model(network: torch.nn.Module, path: Path) -> None:
-    """Weights are stored in half precision."""
+    """Weights are stored in half precision. The network keeps its constructor's arguments in `config`."""
     tensors = {
         name: (tensor.half() if tensor.is_floating_point() else tensor).cpu().contiguous()
         for name, tensor in network.state_dict().items()
@@ -56,7 +54,7 @@ def model_path(name: str) -> Path:
     return path
 
 
-def read_model(name: str, kinds: Kinds[Network]) -> Network:
+def read_model[Network: torch.nn.Module](name: str, kinds: Kinds[Network]) -> Network:
     """A trainable network on the CPU, of one of these kinds."""
     try:
         with safe_open(model_path(name), "pt") as stored:
@@ -77,7 +75,7 @@ def read_model(name: str, kinds: Kinds[Network]) -> Network:
     return network
 
 
-def load_model(
+def load_model[Network: torch.nn.Module](
     name: str, kinds: Kinds[Network], device: torch.device, bfloat16: bool | None = None
 ) -> Network:
     """A frozen network, ready for inference; loaded once for each content and device.
@@ -89,7 +87,7 @@ def load_model(
 
 
 @lru_cache(maxsize=8)
-def _frozen_model(
+def _frozen_model[Network: torch.nn.Module](
     name: str, _content: str, kinds: Kinds[Network], device: torch.device, lowered: bool
 ) -> Network:
     network = read_model(name, kinds).eval()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,13 +24,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame
 
-ScanType = TypeVar("ScanType", bound=Scan)
-SettingsType = TypeVar("SettingsType", bound=LoopSettings)
-StepType = TypeVar("StepType", bound=Step)
-
 
 @dataclass(eq=False, repr=False)
-class Run(Generic[ScanType, SettingsType, StepType]):
+class Run[ScanType: Scan, SettingsType: LoopSettings, StepType: Step]:
     recording: ScanType
     settings: SettingsType
     """At the start, and only those of the recording's modality; each step has its own."""

@@ -8,11 +8,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from threading import Barrier
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
-
-Result = TypeVar("Result")
 
 
 def thread_pool(workers: int, threads_each: int) -> ThreadPoolExecutor:
@@ -41,23 +39,23 @@ class Lane:
         shared = device.type == "cpu" and threads > 1 and share < 1
         self._pool = thread_pool(1, max(1, int(share * threads))) if shared else None
 
-    def begin(self, function: Callable[..., Result], *arguments: Any) -> Callable[[], Result]:
+    def begin[Result](self, function: Callable[..., Result], *arguments: Any) -> Callable[[], Result]:
         """Start the call, and give a function that waits for its result."""
         if self._pool:
             return self._pool.submit(function, *arguments).result
         result = function(*arguments)
         return lambda: result
 
-    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+    def call[Result](self, function: Callable[..., Result], *arguments: Any) -> Result:
         return self.begin(function, *arguments)()
 
-    def ahead(self, items: Iterator[Result], count: int) -> Iterator[Result]:
+    def ahead[Item](self, items: Iterator[Item], count: int) -> Iterator[Item]:
         """The same items. Where there is a thread for it, the next `count` are made from now on."""
         if not (pool := self._pool):
             return items
         first = pool.submit(list, islice(items, 1))
 
-        def in_order() -> Iterator[Result]:
+        def in_order() -> Iterator[Item]:
             coming = first
             while ready := coming.result():
                 coming = pool.submit(list, islice(items, count))

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, repeat
 from math import ceil
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -25,8 +25,6 @@ from workbench.echo.second_reader import SecondReader
 from workbench.echo.settings import EchoSettings
 from workbench.echo.tasks import make_task
 from workbench.echo.trust import relative_gap
-
-Item = TypeVar("Item")
 
 BATCH = 12
 """Frames. The networks take half as long for each as they would alone."""
@@ -60,7 +58,7 @@ class _Batch(NamedTuple):
     """The close-up's heatmap logits, with what the earlier frames and the walls' usual thickness add."""
 
 
-def in_context(items: Iterable[Item], reach: int) -> Iterator[tuple[list[Item], Item, list[Item]]]:
+def in_context[Item](items: Iterable[Item], reach: int) -> Iterator[tuple[list[Item], Item, list[Item]]]:
     """Each item, between up to `reach` items before it and after it."""
     recent: deque[Item | None] = deque([None] * (2 * reach + 1), maxlen=2 * reach + 1)
     for newest in chain(items, repeat(None, reach)):
@@ -107,7 +105,7 @@ def _smoothed(
 
 def _with_neighbours(before: list[ClipReading], frame: ClipReading, after: list[ClipReading]) -> ClipReading:
     lvid, *others = (float(each.reading.pooled[0]) for each in (frame, *before, *after))
-    jump = float(relative_gap(lvid, others).max(initial=0))
+    jump = float(relative_gap(lvid, np.array(others)).max(initial=0))
     # Calipers that are doubted just before and just after a frame have not been found in between.
     between = min(before[-1].second_doubt, after[0].second_doubt) if before and after else 0.0
     return frame._replace(jump=jump, second_doubt=max(frame.second_doubt, between))

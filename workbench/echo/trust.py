@@ -7,7 +7,6 @@ dropped because the two disagree, which would flatter the error.
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from workbench.echo.problems import EchoProblem
 from workbench.echo.sector import LINES
@@ -36,7 +35,7 @@ _HARMLESS_JUMP = 0.1
 """A video may hold each picture for several frames, and then moves this much in one."""
 
 
-def relative_gap(one: ArrayLike, other: ArrayLike) -> np.ndarray:
+def relative_gap(one: float | np.ndarray, other: float | np.ndarray) -> np.ndarray:
     """The difference of two lengths, over the larger."""
     return np.abs(np.subtract(one, other)) / np.maximum(one, other).clip(min=1e-9)
 

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
 
 import av
 import numpy as np
@@ -19,7 +18,6 @@ from workbench.core.timing import UNTIMED_FPS
 from workbench.export.provenance import provenance
 from workbench.export.summary import frame_reading
 
-Drawn = TypeVar("Drawn")
 _LOWEST_PANE = 400
 _TEXT_HEIGHT = 28
 _TICKS_PER_S = 10_000
@@ -102,7 +100,7 @@ class _Painter:
         return picture
 
 
-def _drawn(count: int, draw: Callable[[int], Drawn]) -> Iterator[Drawn]:
+def _drawn[Drawn](count: int, draw: Callable[[int], Drawn]) -> Iterator[Drawn]:
     """In order, on every core: nearly all of the drawing runs outside the interpreter's lock."""
     # The first frame fills the caches that the others share.
     yield draw(0)

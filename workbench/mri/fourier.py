@@ -4,12 +4,11 @@ Index n // 2 of an axis is the origin in both domains, for odd sizes too.
 """
 
 import sys
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy  # loads scipy.fft only when it is used
 
-Array = TypeVar("Array", bound=Any)
 PLANE = (-2, -1)
 
 
@@ -21,12 +20,12 @@ def _libraries(values: Any) -> tuple[Any, Any]:
     return torch, torch.fft
 
 
-def to_spectrum(images: Array, axes: tuple[int, ...] = PLANE) -> Array:
+def to_spectrum[Array: Any](images: Array, axes: tuple[int, ...] = PLANE) -> Array:
     _, own = _libraries(images)
     return own.fftshift(own.fftn(own.ifftshift(images, axes), None, axes, "ortho"), axes)
 
 
-def to_images(spectrum: Array, axes: tuple[int, ...] = PLANE) -> Array:
+def to_images[Array: Any](spectrum: Array, axes: tuple[int, ...] = PLANE) -> Array:
     _, own = _libraries(spectrum)
     return own.fftshift(own.ifftn(own.ifftshift(spectrum, axes), None, axes, "ortho"), axes)
 
@@ -36,7 +35,7 @@ def encoded_axes(mask: Any) -> tuple[int, ...]:
     return (-2,) if mask.shape[-1] == 1 else PLANE
 
 
-def keep(images: Array, mask: Array) -> Array:
+def keep[Array: Any](images: Array, mask: Array) -> Array:
     """The zero-filled images: what a bool `mask` acquires of `images` (..., frames, rows, columns)."""
     own, _ = _libraries(images)
     axes = encoded_axes(mask)

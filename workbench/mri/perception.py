@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -17,7 +16,6 @@ from workbench.mri.settings import KSpaceSettings
 from workbench.mri.step import KSpaceStep
 from workbench.mri.tracker import CineTracker
 
-Result = TypeVar("Result")
 ALONG_READOUT = (-1,)
 BAND_SCALE = 1.0
 """The filter's own band times this holds the full scan's value in 90% of the training cines' frames.
@@ -51,7 +49,7 @@ class KSpacePerception:
         self.magnitudes = np.empty(0)
         """The last estimate at each pixel of the region, without the samples that the file lacks."""
 
-    def _recovering(self, work: Callable[[], Result]) -> Result:
+    def _recovering[Result](self, work: Callable[[], Result]) -> Result:
         """Lines must be chosen even if the filter fails. A new one chooses them, and the frame is lost."""
         try:
             return work()

@@ -6,7 +6,7 @@ import pickle
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import nn
@@ -18,7 +18,6 @@ from workbench.published.dps import cosine_schedule
 from workbench.published.keras_file import read_keras
 from workbench.published.names import CONFIG, is_checkpoint, preset_file, weights_file
 
-Network = TypeVar("Network", bound=nn.Module)
 State = dict[str, torch.Tensor]
 
 _UNET_DEFAULTS = {
@@ -123,13 +122,13 @@ def _read_checkpoint(path: Path, network: nn.Module) -> State:
     return {key: stored[key] for key in wanted}
 
 
-def _outline(make: Callable[[], Network]) -> Network:
+def _outline[Network: nn.Module](make: Callable[[], Network]) -> Network:
     """The network's shapes alone, so that nothing is allocated for settings that the weights contradict."""
     with torch.device("meta"):
         return make()
 
 
-def _filled(make: Callable[[], Network], state: State, path: Path) -> Network:
+def _filled[Network: nn.Module](make: Callable[[], Network], state: State, path: Path) -> Network:
     for key, tensor in state.items():
         if not tensor.isfinite().all() or (key.endswith("running_var") and (tensor < 0).any()):
             raise InputError(f"{path}: damaged, with impossible values in {key}")

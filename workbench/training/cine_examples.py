@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch.nn.functional import avg_pool2d, grid_sample
@@ -32,9 +32,6 @@ _HEART = 0.13
 """The reach of an added contraction, as a share of the field."""
 
 
-Option = TypeVar("Option")
-
-
 class Example(NamedTuple):
     measurement: Measurement
     truth: torch.Tensor
@@ -50,7 +47,7 @@ def _chance(probability: float) -> bool:
     return _between(0, 1) < probability
 
 
-def _one_of(options: Sequence[Option]) -> Option:
+def _one_of[Option](options: Sequence[Option]) -> Option:
     return options[int(torch.randint(len(options), (), device="cpu"))]
 
 

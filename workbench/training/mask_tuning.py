@@ -4,14 +4,13 @@ import math
 from collections.abc import Callable, Generator, Iterable, Sequence
 from operator import sub
 from statistics import fmean, stdev
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from workbench.mri.masks.patterns import Budget, Pattern, densities, strides
 
-Found = TypeVar("Found")
-Search = Generator[None, None, Found]
+type Search[Found] = Generator[None, None, Found]
 """Yields after each trial, so that a caller can stop it."""
 Score = Callable[[torch.Tensor], float]
 Changes = list[dict[str, Any]]
@@ -57,7 +56,7 @@ def racing(errors: Callable[[torch.Tensor], Iterable[float]]) -> Score:
     return score
 
 
-def lowest(
+def lowest[Found](
     score: Score, candidates: Iterable[tuple[Found, torch.Tensor]]
 ) -> Search[tuple[float, Found, torch.Tensor]]:
     """The score, label and mask of the (label, mask) that scores lowest."""

@@ -244,4 +244,4 @@ def _far_radius(footprint: Footprint, fan: FanFit) -> float:
     is_lit &= scipy.ndimage.maximum_filter(footprint.brightness, len(STROKE)) < MARKER
     rings = np.bincount(beyond[is_lit & is_between & (beyond > 0)].astype(int), minlength=1)
     # What lies past an empty ring is something else on the screen.
-    return fan[4] + int(np.argmin(np.append(rings, 0)))
+    return fan[4] + int(np.argmin(np.r_[rings, 0]))

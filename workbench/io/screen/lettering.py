@@ -33,7 +33,7 @@ def find_lettering(frames: np.ndarray, inside: np.ndarray, black: float, stroke:
     speckle = np.abs(_ridge(frames[len(frames) // 2], reach))[lit]
     ridge = _ridge(usual, reach)
     # Echoes are smeared sideways, so nothing in them is as narrow as the upright strokes of letters.
-    uprights = (ridge > 25 + 3 * np.percentile(np.append(speckle, 0), 90)) & (motion < ridge) & inside
+    uprights = (ridge > 25 + 3 * np.percentile(np.r_[speckle, 0], 90)) & (motion < ridge) & inside
     uprights &= (
         scipy.ndimage.white_tophat(usual, (1, stroke)) > 0.4 * ridge
     )  # The foot of a step is no stroke.
