@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from sample_data.echo import simulate
 from workbench import Settings, measure, summarise
 from workbench.evaluation.calibration import quantile_regression
-from workbench.evaluation.policies import Case, compare_policies
+from workbench.evaluation.policies import Case, compare_policies, scores
 from workbench.evaluation.real import clip_paths
 
 
@@ -30,6 +32,17 @@ def test_the_comparison_scores_what_a_run_gives():
     steps = measure(simulate(910, 6).recording, policy="gig", lines=3, seed=1).steps
     error = np.mean([abs(step.estimate[0] - step.reference[0]) for step in steps])
     assert row["error, cm"] == pytest.approx(error, abs=1e-3)
+
+
+def test_a_flattened_trace_shows_as_lost_shortening(finished_run):
+    case, steps = Case.of(finished_run.recording, Settings()), finished_run.steps
+    mean = np.mean([step.reference for step in steps], axis=0)
+    exact, flattened = (
+        scores(case, [replace(step, estimate=mean + share * (step.reference - mean)) for step in steps])
+        for share in (1.0, 0.5)
+    )
+    assert exact["FS bias, points"] == pytest.approx(0, abs=0.01)
+    assert flattened["FS bias, points"] < -5
 
 
 def test_the_oracle_knows_where_the_ventricle_is_from_the_first_frame(clip):
