@@ -62,5 +62,5 @@ def test_hidden_pixels_are_filled_from_their_surroundings():
 
 def test_scan_conversion_reads_the_grid_and_is_zero_beyond_it():
     depth, line = np.array([[10.25, 3], [-0.4, 255.4], [-0.6, 3], [10, 256]]).T
-    values = scan_converter(depth[None], line[None])(1.0 + GRID[0] + 2 * GRID[1])[0]
+    values = scan_converter(depth, line) @ (1.0 + GRID[0] + 2 * GRID[1]).ravel()
     np.testing.assert_allclose(values, [17.25, 511, 0, 0])

@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import tempfile
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -89,9 +90,25 @@ def test_a_disk_that_fails_for_good_among_the_moves_loses_nothing(tmp_path, monk
     assert held(tmp_path) == NEW
 
 
+def test_a_file_that_cannot_be_examined_is_not_taken_for_missing(tmp_path, monkeypatch):
+    (mine := tmp_path / "mine.txt").write_text("mine")
+
+    def failing(path, *arguments, stat=os.stat, **keywords):
+        if Path(path) == mine:
+            raise OSError(errno.EIO, "Input/output error")
+        return stat(path, *arguments, **keywords)
+
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="Input/output error"):
+        patch.setattr(os, "stat", failing)
+        patch.setattr(os, "lstat", partial(failing, stat=os.lstat))
+        with new_file(mine) as draft:
+            draft.write_text("new")
+    assert mine.read_text() == "mine"
+
+
 def test_a_save_in_progress_is_left_alone(tmp_path):
-    with new_file(tmp_path / "slow.txt") as partial:
-        partial.write_text("slow")
+    with new_file(tmp_path / "slow.txt") as slow:
+        slow.write_text("slow")
         with new_file(tmp_path / "quick.txt") as other:
             other.write_text("quick")
     assert held(tmp_path) == {"slow.txt": "slow", "quick.txt": "quick"}

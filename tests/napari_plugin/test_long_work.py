@@ -25,7 +25,7 @@ def test_a_fast_loop_loses_no_step_and_only_the_newest_is_drawn(
     def fast(*_):
         for frame in range(count):
             step = replace(first, estimate=np.full(3, 4 + frame / count), seconds=0.004)
-            yield step, belief if frame in (0, 700, count - 1) else blank
+            yield step, (lambda: belief) if frame in (0, 700, count - 1) else (lambda: blank)
 
     frames = np.broadcast_to(finished_run.recording.frames[0], (count, 256, 256))
     recording = replace(finished_run.recording, frames=frames, times_s=None)

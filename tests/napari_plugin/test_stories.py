@@ -105,7 +105,8 @@ def test_a_clinician_measures_a_clip_of_a_study_and_reports_it(
     assert results.table.rowCount() == 4
     assert results.table.horizontalHeader().length() < 1000  # the tab's width on a laptop
     results.table.item(2, 0).setCheckState(Qt.CheckState.Unchecked)
-    average, left_out, kept = ([results.table.item(row, at).text() for at in (1, 2, 3)] for row in (0, 2, 3))
+    columns = range(1, results.table.columnCount())
+    average, left_out, kept = ([results.table.item(row, at).text() for at in columns] for row in (0, 2, 3))
     assert average == kept != left_out
     answer(bench, panel.export, tmp_path / "report", "Report")
     assert (tmp_path / "report.pdf").read_bytes().startswith(b"%PDF")

@@ -16,7 +16,8 @@ def tune_memory() -> None:
     # Imports make about a million lasting objects, and the collector would walk them again and again.
     gc.set_threshold(_NEW_OBJECTS)
     # Python collects several more times as it shuts down, and skips what is frozen.
-    atexit.register(gc.freeze)
+    # triton, which torch's optimisers import, would report its frozen objects as leaks.
+    atexit.register(lambda: "triton" in sys.modules or gc.freeze())
     # By default glibc hands a frame's arrays back to the system, which must then clear each page afresh.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_MMAP_THRESHOLD, _KEPT_BYTES)

@@ -1,9 +1,9 @@
 """Scan conversion for display: from the polar grid to the fan as a scanner shows it."""
 
-from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
+import scipy
 
 from workbench.echo.recording import Recording
 from workbench.echo.resample import scan_converter
@@ -15,8 +15,8 @@ _CANVAS_HEIGHT = 420
 @lru_cache(maxsize=4)
 def _converter(
     sector: Sector, corner: tuple[float, ...], pitch: float, shape: tuple[int, ...]
-) -> Callable[[np.ndarray], np.ndarray]:
-    """Kept, since its coordinates take as long as many pictures."""
+) -> "scipy.sparse.csr_array":
+    """One sparse product a picture keeps the live overlays cheap, and building it takes as long as fifty."""
     down, across = (np.arange(size) * pitch + start for size, start in zip(shape, corner, strict=True))
     return scan_converter(*sector.from_plane(*np.meshgrid(down, across, indexing="ij")))
 
@@ -36,7 +36,8 @@ class Fan:
 
     def render(self, polar: np.ndarray) -> np.ndarray:
         """(depths, lines) to float32 `shape`, zero outside the sector."""
-        return _converter(self._sector, tuple(self._corner.tolist()), self._pitch, self.shape)(polar)
+        matrix = _converter(self._sector, tuple(self._corner.tolist()), self._pitch, self.shape)
+        return (matrix @ polar.astype(np.float32).ravel()).reshape(self.shape)
 
     def to_canvas(self, points: np.ndarray) -> np.ndarray:
         """(..., 2) depth and line to row and column."""

@@ -1,7 +1,5 @@
 """From the pixels of a screen to the polar grid."""
 
-from collections.abc import Callable
-
 import numpy as np
 import scipy  # loads scipy.sparse only when it is used
 
@@ -103,10 +101,10 @@ def _area_weights(sector: Sector, inside: np.ndarray) -> "scipy.sparse.csr_array
     line = (np.arange(LINES * across, dtype=np.float32) + 0.5) / across - 0.5
     rows, columns = sector.to_pixels(depth.reshape(DEPTHS, 1, along, 1), line.reshape(1, LINES, 1, across))
 
-    return _bilinear_matrix(rows.reshape(DEPTHS * LINES, -1), columns.reshape(DEPTHS * LINES, -1), inside)
+    return bilinear_matrix(rows.reshape(DEPTHS * LINES, -1), columns.reshape(DEPTHS * LINES, -1), inside)
 
 
-def _bilinear_matrix(rows: np.ndarray, columns: np.ndarray, usable: np.ndarray) -> "scipy.sparse.csr_array":
+def bilinear_matrix(rows: np.ndarray, columns: np.ndarray, usable: np.ndarray) -> "scipy.sparse.csr_array":
     """(outputs, pixels): each output is the mean of an image at its points, given as (outputs, points).
 
     Only the pixels where `usable`, bool of the image's shape, is true have any weight.
@@ -124,16 +122,13 @@ def _bilinear_matrix(rows: np.ndarray, columns: np.ndarray, usable: np.ndarray) 
     return matrix
 
 
-def scan_converter(depth: np.ndarray, line: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """Samples a polar image at these (rows, columns) coordinates, as float32 that is 0 off the grid."""
-    import cv2
-
-    inside = is_on_grid(depth, line)
-    down, across = (
-        np.where(inside, place.clip(0, size - 1), -2).astype(np.float32)
-        for place, size in ((depth, DEPTHS), (line, LINES))
-    )
-    return lambda polar: cv2.remap(np.ascontiguousarray(polar, np.float32), across, down, cv2.INTER_LINEAR)
+def scan_converter(depth: np.ndarray, line: np.ndarray) -> "scipy.sparse.csr_array":
+    """(points, cells): samples the polar grid at these coordinates, and gives 0 outside it."""
+    inside = is_on_grid(depth, line).ravel()
+    rows, columns = depth.ravel()[inside].clip(0, DEPTHS - 1), line.ravel()[inside].clip(0, LINES - 1)
+    packed = bilinear_matrix(rows[:, None], columns[:, None], np.ones((DEPTHS, LINES), bool))
+    starts = packed.indptr[np.append(0, inside.cumsum())]
+    return scipy.sparse.csr_array((packed.data, packed.indices, starts), shape=(len(inside), DEPTHS * LINES))
 
 
 def _linear_taps(positions: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:

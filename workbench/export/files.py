@@ -31,6 +31,15 @@ def _saving(folder: Path, what: str) -> Iterator[None]:
         raise InputError(f"{folder}: cannot save {what}: {error.strerror or error}") from error
 
 
+def _exists(path: Path) -> bool:
+    """`Path.exists` would take a failing disk or a name that is too long for a missing file."""
+    try:
+        path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return True
+
+
 def check_destination(
     folder: Path, entries: Sequence[str], what: str, overwrite: bool = False, markers: Sequence[str] = ()
 ) -> None:
@@ -40,15 +49,15 @@ def check_destination(
     they are the user's own, which not even `overwrite` replaces.
     """
     with _saving(folder, what):
-        nearest = next(path for path in (folder, *folder.parents) if path.is_symlink() or path.exists())
+        nearest = next(path for path in (folder, *folder.parents) if _exists(path))
         if nearest.is_file():
             raise InputError(f"{folder}: a file is in the way of this folder")
         # Permission bits do not show a read-only mount, a quota or a network share's rules.
         with TemporaryFile(dir=nearest, buffering=0) as probe:
             probe.write(b"0")
         finish_killed_saves(folder)
-        taken = [folder / entry for entry in entries if (folder / entry).exists()]
-    if taken and markers and not any((folder / marker).exists() for marker in markers):
+        taken = [folder / entry for entry in entries if _exists(folder / entry)]
+    if taken and markers and not any(_exists(folder / marker) for marker in markers):
         raise InputError(f"{folder}: already holds {taken[0].name}, which is not part of {what}")
     if not markers and (folders := [path for path in taken if path.is_dir()]):
         raise InputError(f"{folders[0]}: is a folder")
@@ -88,7 +97,7 @@ def staged(folder: Path, entries: Sequence[str], what: str) -> Iterator[Path]:
                 _exchange(scratch.folder, entries)
         finally:
             # With its plan, the folder holds the only copy of something, and is left to be finished.
-            if (scratch.folder / _PLAN).exists():
+            if _exists(scratch.folder / _PLAN):
                 scratch.release()
             else:
                 scratch.remove()
@@ -97,8 +106,8 @@ def staged(folder: Path, entries: Sequence[str], what: str) -> Iterator[Path]:
 def _exchange(staging: Path, entries: Sequence[str]) -> None:
     """Undone if it fails half-way, as when a spreadsheet on Windows has one of the old files open."""
     folder, old, new = staging.parent, staging / "old", staging / "new"
-    leaving = [entry for entry in reversed(entries) if (folder / entry).exists()]
-    arriving = [entry for entry in entries if (new / entry).exists()]
+    leaving = [entry for entry in reversed(entries) if _exists(folder / entry)]
+    arriving = [entry for entry in entries if _exists(new / entry)]
     old.mkdir()
     write_json(draft := staging / "draft.json", [leaving, arriving])
     draft.replace(staging / _PLAN)
@@ -125,7 +134,7 @@ def _carry_out(staging: Path) -> None:
 def _move(entries: Iterable[str], source: Path, target: Path) -> None:
     """Those that `target` lacks, so that doing it twice does no harm."""
     for entry in entries:
-        if (source / entry).exists() and not (target / entry).exists():
+        if _exists(source / entry) and not _exists(target / entry):
             (source / entry).replace(target / entry)
 
 
@@ -133,7 +142,7 @@ def finish_killed_saves(folder: Path) -> None:
     """Complete a save that was killed among its moves, and clear away any that had not come so far."""
     with suppress(OSError, ValueError):
         for scratch in Scratch.abandoned(folder, _STAGING_PREFIX):
-            if (plan := scratch.folder / _PLAN).exists():
+            if _exists(plan := scratch.folder / _PLAN):
                 _carry_out(scratch.folder)
                 plan.unlink()
             scratch.remove()

@@ -46,13 +46,15 @@ def can_read(path: str | Path) -> bool:
 def format_of(path: Path) -> str:
     """A key of `SUFFIXES`; "frames" for a folder of pictures; "mr" for MR DICOM in a file or folder; or
     "study" for a folder of other DICOM files."""
-    if not path.exists():
-        raise InputError("no such file")
+    try:
+        size = path.stat().st_size
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError("no such file") from None
     if path.is_dir():
         return _format_of_folder(path)
     if not path.is_file():
         raise InputError("is not a regular file")
-    if path.stat().st_size == 0:
+    if size == 0:
         raise InputError("the file is empty")
     if is_dicom(path):
         return "mr" if _is_mr(path) else "dicom"
