@@ -83,9 +83,8 @@ class Case:
 
 def _shortening_bias(case: Case, steps: list[EchoStep]) -> float | None:
     run = Run(case.recording, steps[0].settings, steps)
-    few, full = (
-        beat_table(run, full_scan).average.get("fractional_shortening") for full_scan in (False, True)
-    )
+    averages = (beat_table(run, full_scan).average for full_scan in (False, True))
+    few, full = (average.get("fractional_shortening") for average in averages)
     return few.value - full.value if few and full else None
 
 

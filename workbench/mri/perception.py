@@ -121,17 +121,15 @@ class KSpacePerception:
             saliency=(saliency / saliency.max()).nan_to_num().half().cpu().numpy(),
             exact_mean=greys(image.abs()),
         )
-        return KSpaceStep(
-            **vars(request), estimate=estimate, margin=np.array([float(margin)])
-        ), lambda: belief
+        step = KSpaceStep(**vars(request), estimate=estimate, margin=np.array([float(margin)]))
+        return step, lambda: belief
 
     def skip(self, request: Request, problem: Problem) -> tuple[KSpaceStep, LateBelief]:
         if problem is LoopProblem.NUMERICAL:
             self._tracker, self._failed = self._new_tracker(), False
         rows, columns = self._region.shape
-        return KSpaceStep(**vars(request), problem=problem), lambda: Belief.empty(
-            request.settings.samples, (rows, columns)
-        )
+        empty = Belief.empty(request.settings.samples, (rows, columns))
+        return KSpaceStep(**vars(request), problem=problem), lambda: empty
 
     def _as_held(self, images: torch.Tensor) -> torch.Tensor:
         """Without the samples that the file lacks, as the reference is."""

@@ -38,13 +38,13 @@ _STRAY_LINES = 10.0
 Prior = LinePrior | RecurrentPrior
 
 
-def imitated_weights(landmarks: torch.Tensor) -> torch.Tensor:
+def _imitated_weights(landmarks: torch.Tensor) -> torch.Tensor:
     """(batch, *GRID) in place of a task's squared gradient."""
     astray = torch.randn(len(landmarks), 1, 2) * constant((0.0, _STRAY_LINES), landmarks.device)
     return wall_weights(landmarks + astray) - 0.97
 
 
-def observe(
+def _observe(
     network: Prior, memory: ScanMemory, frames: Frames, mask: torch.Tensor
 ) -> tuple[Any, ScanMemory, torch.Tensor]:
     """The network's moments, its next memory, and its tissue logits."""
@@ -60,7 +60,7 @@ def observe(
     )
 
 
-def shown_to_task(mean: torch.Tensor, frames: Frames, mask: torch.Tensor) -> torch.Tensor:
+def _shown_to_task(mean: torch.Tensor, frames: Frames, mask: torch.Tensor) -> torch.Tensor:
     """(batch, *FINEST): the posterior `mean` (batch, *GRID) with the acquired lines written in."""
     return at_finest(blend_in(resize(mean, (DEPTHS, LINES)), Measurement(frames.images, mask)))
 
@@ -74,13 +74,13 @@ def _rollout_losses(network: Prior, task: Task | None, pool: ScanPool) -> dict[s
     found = reference = None
     for _ in range(_UNROLLED):
         frames, mask = pool.advance()
-        moments, memory, tissue_logits = observe(network, memory, frames, mask)
+        moments, memory, tissue_logits = _observe(network, memory, frames, mask)
         terms = image_losses(moments, truth := resize(frames.images, GRID, "area"), frames)
         terms["tissue"] = 0.5 * tissue_loss(tissue_logits, frames.tissue)
         if task is None:
-            weights = imitated_weights(frames.landmarks)
+            weights = _imitated_weights(frames.landmarks)
         else:
-            images = shown_to_task(moments.mean, frames, mask)
+            images = _shown_to_task(moments.mean, frames, mask)
             is_first = found is None
             found = read(task, images, frames, pool.aim, _UNROLLED, found)
             reference = read(task, frames.images, frames, pool.reference_aim, _UNROLLED, reference)
