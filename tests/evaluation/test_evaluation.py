@@ -32,6 +32,8 @@ def test_the_comparison_scores_what_a_run_gives():
     steps = measure(simulate(910, 6).recording, policy="gig", lines=3, seed=1).steps
     error = np.mean([abs(step.estimate[0] - step.reference[0]) for step in steps])
     assert row["error, cm"] == pytest.approx(error, abs=1e-3)
+    # Six frames hold no beat. The cell must stay, or the printed columns after it would shift.
+    assert row["FS bias, points"] is None
 
 
 def test_a_flattened_trace_shows_as_lost_shortening(finished_run):

@@ -102,10 +102,12 @@ def scores(case: Case, steps: list[EchoStep]) -> dict[str, float | None]:
         # A frame with no estimate at all is wrong by the whole length.
         return float(100 * np.abs(np.nan_to_num(estimate) - values)[sound].mean() / values[sound].mean())
 
+    errors = {"error, %": percent_from(reference)}
+    if truth is not None:
+        errors["error, cm"] = float(np.abs(np.nan_to_num(estimate) - reference).mean())
+        errors["against truth, %"] = percent_from(truth)
     return {
-        "error, %": percent_from(reference),
-        "error, cm": None if truth is None else float(np.abs(np.nan_to_num(estimate) - reference).mean()),
-        "against truth, %": None if truth is None else percent_from(truth),
+        **errors,
         "FS bias, points": _shortening_bias(case, steps),
         "reliable, %": 100 * trace.reliable[sound].mean(),
         "coverage, %": trace.coverage and 100 * trace.coverage,
@@ -128,8 +130,8 @@ def compare_policies(
     for lines, policy in product(budgets, policies):
         each = [scores(case, case.steps(policy, lines=lines, seed=seed)) for case in cases for seed in seeds]
         means = {name: mean_of_known(one.get(name) for one in each) for name in max(each, key=len)}
-        known = {name: round(value, 3) for name, value in means.items() if value is not None}
-        yield {"policy": str(policy), "lines": lines, **known}
+        rounded = {name: value and round(value, 3) for name, value in means.items()}
+        yield {"policy": str(policy), "lines": lines, **rounded}
 
 
 def tune_comb(cases: Sequence[Case], lines: int) -> Iterator[Row]:
