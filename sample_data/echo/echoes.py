@@ -92,7 +92,8 @@ class Echoes:
         cell_cm = float(radius[1] - radius[0])
         self._roughness = uniform(0.01, 0.06) / cell_cm * DEPTH_OVERSAMPLING
         self._glancing = uniform(4, 20)
-        beam_cm = np.abs(probe.points[2::4, :1] - probe.points[2::4, 1:2])
+        first_beam, second_beam = probe.points[2::4, :1], probe.points[2::4, 1:2]
+        beam_cm = np.abs(first_beam - second_beam)
         self._cell_aspect = torch.from_numpy(2 * cell_cm / (beam_cm + 0.01))
         coarseness = uniform(1.2, 1.7) if rng.random() < 0.15 else 1.0  # A handheld probe is small.
         axial = blur_matrix(DEPTHS, max(coarseness * uniform(0.02, 0.055) / cell_cm, 0.45))

@@ -67,7 +67,8 @@ def curve(*knots: complex, closed: bool = False) -> np.ndarray:
 
 def normals(line: np.ndarray) -> np.ndarray:
     """Unit normals; they point away from the probe where the line runs to the right."""
-    tangent = np.concatenate([line[1:2] - line[:1], line[2:] - line[:-2], line[-1:] - line[-2:-1]])
+    differences = [line[1:2] - line[:1], line[2:] - line[:-2], line[-1:] - line[-2:-1]]
+    tangent = np.concatenate(differences)
     return 1j * tangent / (np.abs(tangent) + 1e-9)
 
 

@@ -183,7 +183,8 @@ def _after_cut(pictures: np.ndarray, ratio: float) -> np.ndarray:
 
     def log_change(lag: int) -> np.ndarray:
         """(pictures - lag, 2): overall, and in the mean over patches."""
-        squares = np.square(pictures[lag:] - pictures[:-lag])
+        changes = pictures[lag:] - pictures[:-lag]
+        squares = np.square(changes)
         patches = squares.reshape(len(squares), _PATCHES[0], -1, _PATCHES[1], _THUMBNAIL[1] // _PATCHES[1])
         # The floor, in grey levels, keeps patches outside the screen from deciding the mean.
         sizes = np.sqrt(patches.mean(axis=(2, 4))) + 0.3

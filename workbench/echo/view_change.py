@@ -68,7 +68,8 @@ def _unlike(pictures: np.ndarray, takes: list[np.ndarray], opening: np.ndarray, 
 
 def _layers(pictures: np.ndarray) -> np.ndarray:
     """(pictures, depths, 16): the walls and interfaces, without speckle or the gain's trend with depth."""
-    tone = np.sqrt(pictures[..., ::2] + pictures[..., 1::2])
+    paired = pictures[..., ::2] + pictures[..., 1::2]
+    tone = np.sqrt(paired)
     fine, coarse = (scipy.ndimage.gaussian_filter1d(tone, sigma, axis=1) for sigma in (0.7, 5))
     return fine - coarse
 

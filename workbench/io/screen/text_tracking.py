@@ -48,7 +48,8 @@ class TextTracker:
             self._lasting += search.found
         # Text that scrolls or changes is usual all along its rows.
         for rows in (sighting.tiles[0] for sighting in self._lasting):
-            self._usual[rows] = np.minimum(self._usual[rows], around[rows])
+            usual, seen = self._usual[rows], around[rows]
+            self._usual[rows] = np.minimum(usual, seen)
 
         self._seen: dict[Sighting, list[int]] = {sighting: [] for sighting in self._lasting}
         self._passing: list[Sighting] = []

@@ -25,7 +25,8 @@ class Tint:
     def departure(self, frame: np.ndarray) -> np.ndarray:
         """uint8 (3, ...) luma and chroma to (...): how far each pixel's colour is from that of tissue."""
         expected = np.full(2, NEUTRAL, np.int16) if self.is_grey else self.chroma.take(frame[0], axis=1)
-        return np.maximum(np.abs(frame[1] - expected[0]), np.abs(frame[2] - expected[1]))
+        first, second = frame[1] - expected[0], frame[2] - expected[1]
+        return np.maximum(np.abs(first), np.abs(second))
 
 
 def find_tint(pixels: np.ndarray) -> Tint:
