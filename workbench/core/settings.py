@@ -57,7 +57,11 @@ class Acquisition:
         live=True,
     )
     calibration_frames: int = setting(
-        0, "Scan this many frames in full first, for later beats to draw on.", min=0, max=200
+        0,
+        "Scan this many frames in full first, for later beats to draw on. For echo, this pays only at about "
+        "one line a frame.",
+        min=0,
+        max=200,
     )
 
 

@@ -32,9 +32,9 @@ def polar_clip(count: int, polar: Frames, geometry: PolarGeometry, times_s: np.n
     sector, shape, scale = geometry
 
     def screens(indices: Sequence[int]) -> Iterator[Image.Image]:
-        convert = scan_converter(*sector.from_pixels(*np.indices(shape)))
+        matrix = scan_converter(*sector.from_pixels(*np.indices(shape)))
         for image in polar(indices):
-            yield Image.fromarray(np.rint(convert(to_grid(image))).astype(np.uint8))
+            yield Image.fromarray(np.rint(matrix @ to_grid(image).ravel()).astype(np.uint8).reshape(shape))
 
     layout = Layout(cm_per_pixel=scale, notes=() if scale else (NO_SCALE,), sector=sector)
     return Clip(count, screens, layout, times_s, (NO_TIMES,) if times_s is None else (), polar)
