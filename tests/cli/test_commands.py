@@ -10,6 +10,7 @@ from pydicom import uid
 
 from tests.io.writers import fan_clip, write_dicom, write_gif
 from workbench import load_run, measure
+from workbench.cli.options import print_table
 from workbench.core import run as runs
 from workbench.export import saved_run
 
@@ -133,3 +134,10 @@ main()"""
     assert result.returncode == 0, result.stderr
     assert "| loop, a frame | API | 2 frames |" in result.stdout
     assert "| live, tell to ask, 99th percentile | API | 10 frames |" in result.stdout
+
+
+def test_a_table_keeps_each_cell_under_its_heading(capsys):
+    print_table([{"a": 1, "b": 2}, {"b": 3}, {"b": 4, "a": 5}, {"c": 6}])
+    first, second = (table.splitlines() for table in capsys.readouterr().out.strip().split("\n\n"))
+    assert first[2:] == ["| 1 | 2 |", "| - | 3 |", "| 5 | 4 |"]
+    assert second == ["| c |", "|---|", "| 6 |"]

@@ -107,13 +107,17 @@ def _as_text(cell: str) -> str:
 
 
 def print_table(rows: Iterable[dict]) -> None:
-    """In Markdown. A row is printed as soon as it is measured."""
-    for number, row in enumerate(rows):
-        if number == 0:
-            typer.echo(f"| {' | '.join(row)} |\n{'|---' * len(row)}|")
+    """In Markdown. A row is printed as soon as it is measured, and one with a new heading starts a table."""
+    headings: list[str] = []
+    for row in rows:
+        if row.keys() - set(headings):
+            if headings:
+                typer.echo()
+            headings = list(row)
+            typer.echo(f"| {' | '.join(headings)} |\n{'|---' * len(headings)}|")
         cells = (
             f"{cell:.3g}" if isinstance(cell, float) else "-" if cell is None else str(cell)
-            for cell in row.values()
+            for cell in map(row.get, headings)
         )
         typer.echo(f"| {' | '.join(map(_as_text, cells))} |")
     typer.echo()
