@@ -47,6 +47,16 @@ def test_a_flattened_trace_shows_as_lost_shortening(finished_run):
     assert flattened["FS bias, points"] < -5
 
 
+@pytest.mark.parametrize(("first", "calibration"), [(6, 0), (0, 6)])
+def test_frames_before_the_first_and_calibration_frames_are_not_scored(finished_run, first, calibration):
+    settings = replace(finished_run.settings, calibration_frames=calibration)
+    steps = [
+        replace(step, settings=settings, estimate=step.reference * (2 if frame < 6 else 1.03))
+        for frame, step in enumerate(finished_run.steps)
+    ]
+    assert scores(Case.of(finished_run.recording, Settings()), steps, first) == {"error, %": pytest.approx(3)}
+
+
 def test_the_oracle_knows_where_the_ventricle_is_from_the_first_frame(clip):
     first = Case.of(clip.recording, Settings(frames=1)).steps("oracle")[0]
     assert np.abs(np.flatnonzero(first.lines) - clip.landmarks[0, 1:3, 1].mean()).mean() < 30

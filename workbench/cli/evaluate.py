@@ -26,12 +26,12 @@ Seeds = Annotated[int, typer.Option(min=1, help="Each scan is repeated with this
 
 
 def _compared(
-    cases: Any, settings: Settings, policies: str, budgets: list[int] | None, seeds: int
+    cases: Any, settings: Settings, policies: str, budgets: list[int] | None, seeds: int, first: int = 0
 ) -> list[Any]:
     from workbench.evaluation.policies import compare_policies
 
     repeats = range(settings.seed, settings.seed + seeds)
-    rows = list(compare_policies(cases, policies.split(","), budgets or [settings.lines], repeats))
+    rows = list(compare_policies(cases, policies.split(","), budgets or [settings.lines], repeats, first))
     print_table(rows)
     return rows
 
@@ -73,18 +73,30 @@ def simulated(
 def real_policies(
     data: Data,
     settings: Settings,
-    group: Annotated[str, typer.Option(help="The folder of clips within DATA/echo.")] = "plax",
+    group: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="A folder of clips within DATA/echo; repeat it to pool several.", show_default="plax"
+        ),
+    ] = None,
     policies: Policies = "tbig,tuned-comb,central,gig,random",
     budgets: Budgets = None,
     seeds: Seeds = 3,
+    score_from: Annotated[
+        int,
+        typer.Option(min=0, help="The first frame to score, for a fair comparison with calibration frames."),
+    ] = 0,
 ) -> None:
     """Compare policies on those real clips whose full scan is reliable."""
     from workbench.evaluation.policies import Case, measurable
     from workbench.evaluation.real import read_clips
 
-    cases = measurable([Case.of(recording, settings) for recording in read_clips(data, group).values()])
+    recordings = (
+        each for name in dict.fromkeys(group or ["plax"]) for each in read_clips(data, name).values()
+    )
+    cases = measurable([Case.of(recording, settings) for recording in recordings])
     typer.echo(f"{len(cases)} clips can be measured.")
-    _compared(cases, settings, policies, budgets, seeds)
+    _compared(cases, settings, policies, budgets, seeds, score_from)
 
 
 @app.command()

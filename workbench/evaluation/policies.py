@@ -88,9 +88,14 @@ def _shortening_bias(case: Case, steps: list[EchoStep]) -> float | None:
     return few.value - full.value if few and full else None
 
 
-def scores(case: Case, steps: list[EchoStep]) -> dict[str, float | None]:
-    """Of one scan. Percentages are of the clip's mean LVID, and the error in cm covers every frame."""
-    sound = np.array([not step.reference_problem for step in steps])
+def scores(case: Case, steps: list[EchoStep], first: int = 0) -> dict[str, float | None]:
+    """Of one scan, from the frame `first` on, and never of calibration frames.
+
+    Percentages are of the clip's mean LVID, and the error in cm covers unsound frames too. Where frames are
+    left out, only the errors are given.
+    """
+    first = max(first, steps[0].settings.calibration_frames)
+    sound = np.array([frame >= first and not step.reference_problem for frame, step in enumerate(steps)])
     if not sound.any():
         return {}
     estimate, reference = (
@@ -104,8 +109,10 @@ def scores(case: Case, steps: list[EchoStep]) -> dict[str, float | None]:
 
     errors = {"error, %": percent_from(reference)}
     if truth is not None:
-        errors["error, cm"] = float(np.abs(np.nan_to_num(estimate) - reference).mean())
+        errors["error, cm"] = float(np.abs(np.nan_to_num(estimate) - reference)[first:].mean())
         errors["against truth, %"] = percent_from(truth)
+    if first:
+        return dict(errors)
     return {
         **errors,
         "FS bias, points": _shortening_bias(case, steps),
@@ -124,11 +131,19 @@ def measurable(cases: Sequence[Case]) -> list[Case]:
 
 
 def compare_policies(
-    cases: Sequence[Case], policies: Sequence[Any], budgets: Sequence[int], seeds: Sequence[int]
+    cases: Sequence[Case],
+    policies: Sequence[Any],
+    budgets: Sequence[int],
+    seeds: Sequence[int],
+    first: int = 0,
 ) -> Iterator[Row]:
     """A row for each policy and budget, of means over the clips and seeds."""
     for lines, policy in product(budgets, policies):
-        each = [scores(case, case.steps(policy, lines=lines, seed=seed)) for case in cases for seed in seeds]
+        each = [
+            scores(case, case.steps(policy, lines=lines, seed=seed), first)
+            for case in cases
+            for seed in seeds
+        ]
         means = {name: mean_of_known(one.get(name) for one in each) for name in max(each, key=len)}
         rounded = {name: value and round(value, 3) for name, value in means.items()}
         yield {"policy": str(policy), "lines": lines, **rounded}
