@@ -11,6 +11,7 @@ from workbench.core.model_store import read_model
 from workbench.core.source import scan
 from workbench.echo.caliper_points import calipers_in_pixels
 from workbench.echo.networks.close_up_net import CascadeNet
+from workbench.echo.networks.line_prior import LinePrior
 from workbench.echo.networks.recurrent_prior import RecurrentPrior
 from workbench.training import corpus
 from workbench.training.landmarks import train_landmarks
@@ -40,14 +41,14 @@ VARIANTS = ["landmarks", "calipers", "three measures", "calibration", "each samp
 
 def trained(kind, folder, name, device):
     recipe = Recipe(out=folder / name, corpus=folder, steps=6, clips=1, batch=2, learning_rate=0.02)
-    (partial(train_prior, recurrent=True) if kind is RecurrentPrior else train_landmarks)(
+    (train_landmarks if kind is CascadeNet else partial(train_prior, recurrent=kind is RecurrentPrior))(
         recipe, torch.device(device)
     )
     return torch.nn.utils.parameters_to_vector(read_model(str(recipe.out), kind).parameters())
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize("kind", [CascadeNet, RecurrentPrior])
+@pytest.mark.parametrize("kind", [CascadeNet, LinePrior, RecurrentPrior])
 def test_training_runs_on_cuda(kind, tmp_path, monkeypatch):
     monkeypatch.setattr(corpus, "_SHARD_FRAMES", 2)
     assert trained(kind, tmp_path, "model", "cuda").isfinite().all()

@@ -19,9 +19,9 @@ from workbench.cohort.stored import CohortFolder
 from workbench.cohort.sweep import cohort_sweep
 from workbench.core.model_store import read_model
 from workbench.echo.networks.landmark_net import LandmarkNet
-from workbench.echo.networks.line_memory import LineMemory
 from workbench.echo.networks.line_prior import LinePrior
-from workbench.echo.networks.recurrent_prior import RecurrentPrior, ScanMemory
+from workbench.echo.networks.recurrent_prior import RecurrentPrior
+from workbench.echo.networks.scan_memory import ScanMemory
 from workbench.export.saved_masks import load_masks
 from workbench.export.saved_run import load_view
 from workbench.mri.networks.variational import VariationalNet
@@ -181,9 +181,9 @@ def test_an_earlier_cohort_is_kept_whole_when_its_command_runs_again(unpack, lin
 RAMP = torch.linspace(0, 1, 256 * 256).reshape(1, 256, 256)
 USES = {
     LandmarkNet: lambda network: network(RAMP)[2],
-    LinePrior: lambda network: network.condition(
-        LineMemory.empty(1, RAMP.device).record(RAMP, torch.arange(256)[None] % 50 == 0)
-    )[0][0, ::64, ::16],
+    LinePrior: lambda network: network.observe(
+        ScanMemory.empty(1, RAMP.device), RAMP, torch.arange(256)[None] % 50 == 0
+    )[0].mean[0, ::64, ::16],
     ZeaUNet: lambda network: network(RAMP[None, :, ::32, ::32], torch.tensor([0.5])),
     VariationalNet: lambda network: network(
         RAMP[0, ::8, ::32].reshape(1, 4, 8, 8).to(torch.complex64), torch.arange(32).reshape(4, 8, 1) % 3 == 0
@@ -200,9 +200,10 @@ def test_a_model_of_format_1_computes_what_it_did(unpack, kind):
         np.testing.assert_allclose(USES[kind](network), outputs[kind.__name__], atol=1e-4)
 
 
-def test_a_recurrent_prior_computes_what_it_did(unpack):
-    unpack("model_format_1_recurrent")
-    network, memory = read_model("prior.safetensors", RecurrentPrior).eval(), ScanMemory.empty(1, RAMP.device)
+@pytest.mark.parametrize(("name", "kind"), [("recurrent", RecurrentPrior), ("recalling", LinePrior)])
+def test_a_prior_that_recalls_beats_computes_what_it_did(unpack, name, kind):
+    unpack(f"model_format_1_{name}")
+    network, memory = read_model("prior.safetensors", kind).eval(), ScanMemory.empty(1, RAMP.device)
     with torch.no_grad():
         for frame in range(8):
             moments, memory = network.observe(

@@ -1,5 +1,6 @@
 """Posterior samples of the current frame, given the lines so far."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cache, partial
 from itertools import pairwise
@@ -11,9 +12,9 @@ from workbench.core.filters import blur_matrix, resize
 from workbench.core.graphs import Replayed
 from workbench.core.measurement import Measurement, Posterior, PosteriorWithMean, blend_in, project
 from workbench.echo.networks.close_up_net import FINEST, at_finest
-from workbench.echo.networks.line_memory import LineMemory
 from workbench.echo.networks.line_prior import Condition, LinePrior
-from workbench.echo.networks.recurrent_prior import PURE_NOISE, Moments, RecurrentPrior, ScanMemory
+from workbench.echo.networks.recurrent_prior import PURE_NOISE, Moments, RecurrentPrior
+from workbench.echo.networks.scan_memory import ScanMemory
 from workbench.echo.sector import DEPTHS, GRID, LINES
 
 Denoiser = Callable[[torch.Tensor, float], torch.Tensor]
@@ -102,93 +103,88 @@ def _noise_source(seeds: torch.Generator) -> torch.Generator:
     return torch.Generator().manual_seed(int(torch.randint(2**62, (), generator=seeds)))
 
 
-def _posterior(
-    draw: Callable[[], torch.Tensor], moments: Moments | Condition, measurement: Measurement
-) -> PosteriorWithMean:
-    mean = blend_in(resize(moments.mean[0], (DEPTHS, LINES)), measurement).clamp_(min=0)
-    return PosteriorWithMean(cache(draw), moments.deviation[0].square(), mean)
+class _PriorSampler[Prior: (LinePrior, RecurrentPrior)](ABC):
+    """Follows one scan. Its samples are at FINEST and its variance at GRID; see `enlarged`."""
 
-
-class RecurrentSampler:
-    """Few-step sampling from a `RecurrentPrior`, which also recalls earlier beats. It follows one scan.
-
-    Its samples are at FINEST and its variance at GRID, which `enlarged` brings to the full grid.
-    """
-
-    def __init__(self, prior: RecurrentPrior, seed: int, device: torch.device) -> None:
-        self._prior, self._device = prior, device
+    def __init__(self, prior: Prior, seed: int, device: torch.device) -> None:
+        self._prior: Prior = prior
         self._memory, self._seeds = ScanMemory.empty(1, device), torch.Generator().manual_seed(seed)
-        self._observe = Replayed(self._moments, device)
-        self._sizes, self._draw = (0, 0), Replayed(self._samples, device)
+        self._device, self._observe = device, Replayed(self._moments, device)
+        self._sizes, self._draw = (0, 0), Replayed(partial(self._samples, 0), device)
 
     def sample(self, measurement: Measurement, count: int, steps: int) -> PosteriorWithMean:
         if (count, steps) != self._sizes:
-            self._sizes, self._draw = (count, steps), Replayed(self._samples, self._device)
+            self._sizes, self._draw = (count, steps), Replayed(partial(self._samples, steps), self._device)
         moments, generator, samples = self._observe(*measurement), _noise_source(self._seeds), self._draw
 
         def draw() -> torch.Tensor:
-            noise = torch.randn(steps, 2, count, *GRID, generator=generator)
+            noise = self._noise(count, steps, generator)
             return samples(*measurement, noise, _speckle_rows(count, generator), *moments)
 
-        return _posterior(draw, moments, measurement)
+        mean = blend_in(resize(moments.mean[0], (DEPTHS, LINES)), measurement).clamp_(min=0)
+        return PosteriorWithMean(cache(draw), moments.deviation[0].square(), mean)
 
     @torch.no_grad()
-    def _moments(self, values: torch.Tensor, mask: torch.Tensor) -> Moments:
+    def _moments(self, values: torch.Tensor, mask: torch.Tensor) -> Moments | Condition:
         moments, memory = self._prior.observe(self._memory, values[None], mask[None])
         self._memory.become(memory)
         return moments
 
     @torch.no_grad()
-    def _samples(
-        self,
-        values: torch.Tensor,
-        mask: torch.Tensor,
-        noise: torch.Tensor,
-        speckle_rows: torch.Tensor,
-        *parts: torch.Tensor,
-    ) -> torch.Tensor:
+    def _samples(self, steps: int, *tensors: torch.Tensor) -> torch.Tensor:
+        """Its arguments are plain tensors, as a graph needs."""
+        values, mask, noise, speckle_rows, *moments = tensors
+        measurement = Measurement(values, mask)
+        return _speckled(*self._coarse(moments, measurement, noise, steps), speckle_rows, measurement)
+
+    @abstractmethod
+    def _noise(self, count: int, steps: int, generator: torch.Generator) -> torch.Tensor:
+        """All that `_coarse` needs, on the CPU."""
+
+    @abstractmethod
+    def _coarse(
+        self, parts: list[torch.Tensor], measurement: Measurement, noise: torch.Tensor, steps: int
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Samples (count, *GRID) and the grain that they lack, from the `parts` of the moments."""
+
+
+class FastSampler(_PriorSampler[LinePrior]):
+    """Few-step sampling by DDIM."""
+
+    def _noise(self, count: int, steps: int, generator: torch.Generator) -> torch.Tensor:
+        noise = torch.randn((count + 1) // 2, *GRID, generator=generator)
+        # Opposite pairs cancel most of the sampling error in an average over samples.
+        return torch.cat([noise, -noise])[:count]
+
+    def _coarse(
+        self, parts: list[torch.Tensor], measurement: Measurement, noise: torch.Tensor, steps: int
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        condition = Condition(*parts)
+
+        def denoise(noisy: torch.Tensor, sigma: float) -> torch.Tensor:
+            return self._prior.denoise(noisy, noisy.new_full((1,), sigma), condition)
+
+        residuals = ddim(denoise, noise, noise_schedule(steps))
+        # Few steps shrink a residual, which the model gives unit variance.
+        residuals = residuals * residuals.square().mean(dim=(1, 2), keepdim=True).rsqrt()
+        coarse = torch.addcmul(condition.mean, condition.deviation, residuals)
+        return coarse, _missing_grain(coarse[0], measurement)
+
+
+class RecurrentSampler(_PriorSampler[RecurrentPrior]):
+    """Few-step sampling by a denoiser that draws."""
+
+    def _noise(self, count: int, steps: int, generator: torch.Generator) -> torch.Tensor:
+        return torch.randn(steps, 2, count, *GRID, generator=generator)
+
+    def _coarse(
+        self, parts: list[torch.Tensor], measurement: Measurement, noise: torch.Tensor, steps: int
+    ) -> tuple[torch.Tensor, torch.Tensor]:
         guidance = self._prior.guidance(moments := Moments(*parts))
 
         def redraw(noisy: torch.Tensor, sigma: float, fresh: torch.Tensor) -> torch.Tensor:
             return self._prior.redraw(noisy, noisy.new_full((1,), sigma), fresh, *guidance)
 
-        residuals = renoise_and_redraw(redraw, noise)
-        coarse = torch.addcmul(moments.mean, moments.deviation, residuals)
-        return _speckled(coarse, moments.grain, speckle_rows, Measurement(values, mask))
-
-
-class FastSampler:
-    """As `RecurrentSampler`, by DDIM from a `LinePrior`."""
-
-    def __init__(self, prior: LinePrior, seed: int, device: torch.device) -> None:
-        self._prior, self._memory = prior, LineMemory.empty(1, device)
-        self._seeds = torch.Generator().manual_seed(seed)
-
-    @torch.no_grad()
-    def sample(self, measurement: Measurement, count: int, steps: int) -> PosteriorWithMean:
-        memory = self._memory.record(measurement.values[None], measurement.mask[None])
-        condition = self._prior.condition(memory)
-        self._memory = memory.believe(condition.mean, condition.deviation)
-        draw = partial(self._samples, condition, measurement, _noise_source(self._seeds), count, steps)
-        return _posterior(draw, condition, measurement)
-
-    @torch.no_grad()
-    def _samples(
-        self,
-        condition: Condition,
-        measurement: Measurement,
-        generator: torch.Generator,
-        count: int,
-        steps: int,
-    ) -> torch.Tensor:
-        def denoise(noisy: torch.Tensor, sigma: float) -> torch.Tensor:
-            return self._prior.denoise(noisy, noisy.new_full((1,), sigma), condition)
-
-        noise = torch.randn((count + 1) // 2, *GRID, generator=generator).to(condition.mean)
-        # Opposite pairs cancel most of the sampling error in an average over samples.
-        residuals = ddim(denoise, torch.cat([noise, -noise])[:count], noise_schedule(steps))
-        # Few steps shrink a residual, which the model gives unit variance.
-        residuals = residuals * residuals.square().mean(dim=(1, 2), keepdim=True).rsqrt()
-        coarse = torch.addcmul(condition.mean, condition.deviation, residuals)
-        grain = _missing_grain(coarse[0], measurement)
-        return _speckled(coarse, grain, _speckle_rows(count, generator), measurement)
+        return torch.addcmul(
+            moments.mean, moments.deviation, renoise_and_redraw(redraw, noise)
+        ), moments.grain

@@ -9,6 +9,7 @@ from workbench.core.filters import blur_matrix, resize
 from workbench.echo.networks.close_up_net import FINEST
 from workbench.training.chance import chance, sometimes, uniform
 
+PATCH_GRID = (24, 12)
 _KERNEL = 7
 _DESPECKLING_CELLS = (2.0, 1.6)
 """The neighbourhood of the speckle filter, as standard deviations in depths and beams."""
@@ -59,7 +60,7 @@ class Look(NamedTuple):
         ]
         return cls(
             shading=uniform(0.15, 0.4, batch, 1, 1) * torch.randn(batch, 6, 5),
-            patches=sometimes(0.5, 0.35, batch, 1, 1) * torch.randn(batch, 24, 12),
+            patches=sometimes(0.5, 0.35, batch, 1, 1) * torch.randn(batch, *PATCH_GRID),
             tone=torch.stack(tone, dim=1),
             ghost=sometimes(0.3, 0.55, batch, 1, 1) * uniform(-0.4, 1.3, batch, 5, 4).clamp(0, 1),
             kernel=_random_kernels(batch),

@@ -1,7 +1,7 @@
 """Training of the fast sampler's model, on scans whose lines are chosen from its own beliefs."""
 
 from functools import partial
-from typing import Any, cast
+from typing import cast
 
 import torch
 
@@ -11,8 +11,9 @@ from workbench.core.measurement import Measurement, blend_in
 from workbench.core.model_store import load_model, read_model
 from workbench.echo.networks.close_up_net import CascadeNet, at_finest
 from workbench.echo.networks.landmark_net import LandmarkNet
-from workbench.echo.networks.line_prior import LinePrior
-from workbench.echo.networks.recurrent_prior import RecurrentPrior, ScanMemory
+from workbench.echo.networks.line_prior import Condition, LinePrior
+from workbench.echo.networks.recurrent_prior import RecurrentPrior
+from workbench.echo.networks.scan_memory import ScanMemory
 from workbench.echo.sector import DEPTHS, GRID, LINES
 from workbench.training.corpus import CLIP_FRAMES, corpus_for
 from workbench.training.fit import fit
@@ -44,22 +45,6 @@ def _imitated_weights(landmarks: torch.Tensor) -> torch.Tensor:
     return wall_weights(landmarks + astray) - 0.97
 
 
-def _observe(
-    network: Prior, memory: ScanMemory, frames: Frames, mask: torch.Tensor
-) -> tuple[Any, ScanMemory, torch.Tensor]:
-    """The network's moments, its next memory, and its tissue logits."""
-    if isinstance(network, RecurrentPrior):
-        moments, memory = network.observe(memory, frames.images, mask)
-        return moments, memory, network.tissue(moments.features)
-    condition = network.condition(lines := memory.lines.record(frames.images, mask))
-    memory.beats.frames.add_(1)
-    return (
-        condition,
-        memory._replace(lines=lines.believe(condition.mean, condition.deviation)),
-        condition.tissue_logits,
-    )
-
-
 def _shown_to_task(mean: torch.Tensor, frames: Frames, mask: torch.Tensor) -> torch.Tensor:
     """(batch, *FINEST): the posterior `mean` (batch, *GRID) with the acquired lines written in."""
     return at_finest(blend_in(resize(mean, (DEPTHS, LINES)), Measurement(frames.images, mask)))
@@ -74,7 +59,10 @@ def _rollout_losses(network: Prior, task: Task | None, pool: ScanPool) -> dict[s
     found = reference = None
     for _ in range(_UNROLLED):
         frames, mask = pool.advance()
-        moments, memory, tissue_logits = _observe(network, memory, frames, mask)
+        moments, memory = network.observe(memory, frames.images, mask)
+        tissue_logits = (
+            moments.tissue_logits if isinstance(moments, Condition) else network.tissue(moments.features)
+        )
         terms = image_losses(moments, truth := resize(frames.images, GRID, "area"), frames)
         terms["tissue"] = 0.5 * tissue_loss(tissue_logits, frames.tissue)
         if task is None:
@@ -107,13 +95,16 @@ def train_prior(
     recipe: Recipe, device: torch.device, task: str | None = None, recurrent: bool = False
 ) -> None:
     """With `task`, that landmark model chooses the lines, and its error joins the loss. A step then takes
-    twice as long. `recurrent` chooses the design, unless `recipe.init` has one.
+    twice as long. `recurrent` chooses the design, unless `recipe.init` has one. A model that does not
+    recall earlier beats gains the layers for it.
     """
     torch.manual_seed(recipe.seed)
     if recipe.init:
         network = cast(Prior, read_model(recipe.init, (LinePrior, RecurrentPrior)))
     else:
         network = RecurrentPrior(**_RECURRENT) if recurrent else LinePrior(**_PLAIN)
+    if isinstance(network, LinePrior) and not network.recalls_beats:
+        network.add_recall()
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     lowered = device.type == "cuda" or has_fast_bfloat16(device)
     reader = cast(Task, load_model(task, (CascadeNet, LandmarkNet), device, lowered)) if task else None

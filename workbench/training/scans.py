@@ -9,18 +9,18 @@ from workbench.core.filters import blur_matrix, resize
 from workbench.core.policies import GOLDEN
 from workbench.echo.networks.landmark_net import HEATMAP_GRID
 from workbench.echo.networks.line_memory import LineMemory
-from workbench.echo.networks.recurrent_prior import ScanMemory
+from workbench.echo.networks.scan_memory import ScanMemory
 from workbench.echo.sector import DEPTHS, GRID, LINES, Sector
 from workbench.echo.window import Aim
 from workbench.training.chance import chance, sometimes, uniform
 from workbench.training.corpus import Corpus
-from workbench.training.looks import Look
+from workbench.training.looks import PATCH_GRID, Look
 from workbench.training.views import WARP_GRID, View
 
 _BUDGETS = (1, 1, 2, 2, 2, 2, 3, 3, 4, 5, 5, 5, 5, 5, 5, 5, 5, 7, 10, 16, 32, 64, 128)
 _PACES = (0.5, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 2.0, 2.0, 3.0)
 """Simulated frames for each scanned one. A video may hold a picture twice, or leave some out."""
-_MEAN_LENGTH = 60
+_MEAN_LENGTH = 70
 _UPSETS_A_FRAME = 0.004
 """The chance that the beat jumps, as an ectopic one does, and likewise that the probe is moved."""
 _MIRRORED_SHARE = 0.2
@@ -44,6 +44,10 @@ class _Course(NamedTuple):
     sway: torch.Tensor
     """A second warp, which comes and goes, since real tissue moves in more ways than the simulator's."""
     sway_rate: torch.Tensor
+    squeeze: torch.Tensor
+    """A third, which follows the contraction, so that no wall's motion gives away another's."""
+    fading: torch.Tensor
+    """Log gains by place that follow the contraction and the sway, as walls leave the plane and return."""
     noise: torch.Tensor
 
     @classmethod
@@ -57,6 +61,8 @@ class _Course(NamedTuple):
             pace=pace,
             sway=sometimes(0.6, 0.014, count, 1, 1, 1) * field,
             sway_rate=uniform(0.03, 0.25, count, 2, 1, 1),
+            squeeze=sometimes(0.7, 0.016, count, 1, 1, 1) * torch.randn(count, 2, *WARP_GRID),
+            fading=sometimes(0.6, 0.25, count, 2, 1, 1) * torch.randn(count, 2, *PATCH_GRID),
             noise=sometimes(0.2, 0.04, count, 1, 1),
         )
 
@@ -110,7 +116,7 @@ class _Policy(NamedTuple):
             middle=sometimes(0.5, -0.3, count, 1) * ~is_random,
             stride=torch.where(chance(0.6, count, 1), GOLDEN, uniform(0.15, 0.85, count, 1)) * ~is_fixed,
             disorder=torch.where(is_random, 4.0, sometimes(0.25, 1.0, count, 1) * ~is_fixed),
-            full_frames=sometimes(0.04, 40, count, 1).ceil(),
+            full_frames=sometimes(0.1, 45, count, 1).ceil(),
             paired=chance(0.1, count, 1),
         )
 
@@ -185,8 +191,12 @@ class ScanPool:
         # Playing a clip back and forth makes it as long as the scan needs.
         at = course.clip, last - (course.position.long() % (2 * last) - last).abs()
         swing = (course.position[:, None, None, None] * course.sway_rate).sin()
-        view = self._view._replace(warp=self._view.warp + swing * course.sway)
-        images = self._look(view.images(corpus.frames[at], corpus.frames.shape[2:]))
+        cavity = corpus.landmarks[..., 2, 0] - corpus.landmarks[..., 1, 0]
+        beat = (3 * (cavity[at] / cavity[course.clip, 0] - 1)).nan_to_num().clamp(-1, 1)[:, None, None, None]
+        view = self._view._replace(warp=self._view.warp + swing * course.sway + beat * course.squeeze)
+        fading = (torch.cat([beat, swing[:, :1]], dim=1) * course.fading).sum(dim=1)
+        look = self._look._replace(patches=self._look.patches + fading)
+        images = look(view.images(corpus.frames[at], corpus.frames.shape[2:]))
         images = resize((images + course.noise * torch.randn(images.shape)).clamp(0, 1), (DEPTHS, LINES))
         course.position.add_(course.pace)
         frames = Frames(

@@ -31,6 +31,10 @@ class Recollection(NamedTuple):
     filled: torch.Tensor
     """(batch,) the share of the memory that could be recalled."""
 
+    def images_or(self, belief: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        """Both images (batch, *GRID), with `belief` standing in while there is nothing to recall."""
+        return torch.where(self.filled[:, None, None, None] > 0, self.images, belief[:, None]).unbind(1)
+
 
 class BeatMemory(NamedTuple):
     """A ring of CAPACITY frames. It is large, so its methods change it in place."""

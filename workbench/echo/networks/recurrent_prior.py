@@ -12,18 +12,16 @@ from torch import nn
 from torch.nn.functional import avg_pool2d, pad, pixel_shuffle, softplus
 
 from workbench.core.filters import resize
-from workbench.echo.networks.beat_memory import BeatMemory
 from workbench.echo.networks.landmark_net import TISSUE_CLASSES
-from workbench.echo.networks.line_memory import LineMemory, moved
+from workbench.echo.networks.line_memory import moved
+from workbench.echo.networks.scan_memory import STATE_CHANNELS, STATE_GRID, ScanMemory
 from workbench.echo.networks.unet import Conv, UNet, channels_last
 from workbench.echo.sector import GRID
 
 PURE_NOISE = 30.0
 """The first step's noise level, at which nothing of a residual of unit variance is left."""
-_CELL = (4, 2)
-_CELLS = (GRID[0] // _CELL[0], GRID[1] // _CELL[1])
+_CELL = (GRID[0] // STATE_GRID[0], GRID[1] // STATE_GRID[1])
 _CANDIDATES = 7
-_STATE = 32
 _PATCH = 4
 
 
@@ -38,33 +36,15 @@ class Moments(NamedTuple):
     """What the denoiser is told."""
 
 
-class ScanMemory(NamedTuple):
-    lines: LineMemory
-    beats: BeatMemory
-    state: torch.Tensor
-    """(batch, _STATE, *_CELLS) from -1 to 1: what the network tells its next frame."""
-
-    @classmethod
-    def empty(cls, batch: int, device: torch.device) -> "ScanMemory":
-        state = torch.zeros(batch, *_CELLS, _STATE, device=device).movedim(-1, 1)
-        return cls(LineMemory.empty(batch, device), BeatMemory.empty(batch, device), state)
-
-    @torch.no_grad()
-    def become(self, later: "ScanMemory") -> None:
-        """In place, as a CUDA graph needs. Both share their beats."""
-        for kept, new in zip((*self.lines, self.state), (*later.lines, later.state), strict=True):
-            kept.copy_(new)
-
-
 class RecurrentPrior(nn.Module):
     def __init__(self, widths: list[int], blocks: list[int], denoiser_widths: list[int]) -> None:
         super().__init__()
         self.config = {"widths": widths, "blocks": blocks, "denoiser_widths": denoiser_widths}
         self.stem = nn.Conv2d(12, widths[0], (6, 2), _CELL, (1, 0))
         self.column_stem = nn.Conv2d(8, widths[0], (1, 4), (1, 2), (0, 1))
-        self.state_stem = nn.Conv2d(_STATE, widths[0], 1)
-        self.unet = UNet(widths, blocks, _CELLS)
-        self._outputs = [2 + _CANDIDATES + 1, 2 * _CELL[0] * _CELL[1], _STATE, _STATE]
+        self.state_stem = nn.Conv2d(STATE_CHANNELS, widths[0], 1)
+        self.unet = UNet(widths, blocks, STATE_GRID)
+        self._outputs = [2 + _CANDIDATES + 1, 2 * _CELL[0] * _CELL[1], STATE_CHANNELS, STATE_CHANNELS]
         self.head = nn.Conv2d(widths[0], sum(self._outputs), 1)
         self.tissue = nn.Conv2d(widths[0], TISSUE_CLASSES, 1)
         """Only training uses it."""
@@ -84,9 +64,7 @@ class RecurrentPrior(nn.Module):
         lines = memory.lines.record(values, mask)
         last, before, doubt = lines.beliefs.unbind(1)
         recalled = memory.beats.recall(lines.latest, mask)
-        sharp, broad = torch.where(
-            recalled.filled[:, None, None, None] > 0, recalled.images, last[:, None]
-        ).unbind(1)
+        sharp, broad = recalled.images_or(last)
         images, expected, nearness = lines.interpolations(last, sharp)
         surprise, sharp_surprise = (images[0] - each for each in expected)
 
@@ -117,9 +95,8 @@ class RecurrentPrior(nn.Module):
         mean = (choice.softmax(dim=1) * torch.stack(candidates, dim=1)).sum(dim=1) + 0.4 * unit * detail
         deviation = 0.3 * unit * softplus(spread) + 0.003
         moments = Moments(mean, deviation, 0.06 * softplus(grain[:, 0]), features)
-        lines = lines.believe(mean, deviation)
-        memory.beats.keep(lines.beliefs[:, 0], deviation)
-        return moments, ScanMemory(lines, memory.beats, memory.state.lerp(news.tanh(), gate.sigmoid()))
+        state = memory.state.lerp(news.tanh(), gate.sigmoid())
+        return moments, ScanMemory(lines, memory.beats, state).believe(mean, deviation)
 
     def guidance(self, moments: Moments) -> tuple[torch.Tensor, torch.Tensor]:
         """What `redraw` needs of a frame: features, and the residual that moving the walls would leave.
