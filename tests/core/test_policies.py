@@ -145,6 +145,12 @@ def test_lists_of_lines_survive_being_text(lines):
     assert parse_lines(format_lines(lines)) == tuple(sorted(lines))
 
 
+def test_a_large_budget_stays_nearer_the_calipers_than_with_a_fixed_window():
+    saliency = np.exp(-0.5 * ((np.arange(256) - 100) / 15) ** 2)
+    assert choose(saliency, lines=5) == choose(saliency, lines=5, spread=10)
+    assert np.std(choose(saliency, lines=16)) < 0.8 * np.std(choose(saliency, lines=16, spread=10))
+
+
 def test_the_paper_spacing_is_narrower_than_ours():
     hill = np.exp(-0.5 * ((np.arange(256) - 100) / 15) ** 2)
     assert np.ptp(choose(hill, selection="paper")) < 15 < np.ptp(choose(hill))

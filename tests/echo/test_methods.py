@@ -10,7 +10,6 @@ import torch
 from workbench import InputError, Run, Settings, command_line, load_run, measure, save_run, summarise
 from workbench.echo.reading import Reading, read_with_gradient
 
-BEAT_PRIOR = "plax-beat-prior"
 OWN_CODE = """
 def brightness(images):
     return images[:, :, 30:40].mean(dim=(1, 2)) - 1
@@ -98,15 +97,15 @@ def test_the_scan_recovers_within_a_beat(clip, upset):
     after = np.roll(after, (18, 24), (1, 2)) if upset == "a moved probe" else clip.recording.frames[24:58]
     errors = []
     for frames in (np.concatenate([before, after]), after):
-        steps = measure(replace(clip.recording, frames=frames, times_s=None), prior=BEAT_PRIOR).steps[-12:]
+        steps = measure(replace(clip.recording, frames=frames, times_s=None)).steps[-12:]
         errors.append(np.mean([abs(step.estimate[0] / step.reference[0] - 1) for step in steps]))
     assert errors[0] < errors[1] + 0.01 < 0.045
 
 
 def test_earlier_beats_are_recalled_from_acquired_lines_alone(clip):
-    before = measure(clip.recording, frames=30, prior=BEAT_PRIOR)
+    before = measure(clip.recording, frames=30)
     frames = np.where(before.lines[:, None], clip.recording.frames[:30], 0)
-    after = measure(replace(clip.recording, frames=frames), prior=BEAT_PRIOR)
+    after = measure(replace(clip.recording, frames=frames))
     np.testing.assert_array_equal(after.trace().estimate, before.trace().estimate)
 
 
@@ -129,11 +128,9 @@ def test_samples_have_as_much_fine_speckle_as_the_clip(clip, steps):
     assert of_smooth < 0.6 * of_grainy
 
 
-@pytest.mark.parametrize("prior", ["plax-prior", BEAT_PRIOR])
-def test_samples_spread_as_far_as_they_err(clip, prior):
+def test_samples_spread_as_far_as_they_err(clip, finished_run):
     """For calibrated samples, the truth is as far from one of them as another is."""
-    run = measure(clip.recording, prior=prior)
-    samples = np.array([run.beliefs[frame].samples for frame in range(0, 70, 5)], float)
+    samples = np.array([finished_run.beliefs[frame].samples for frame in range(0, 70, 5)], float)
     error = np.abs(samples[:, 0] - clip.recording.frames[::5]).mean()
     assert np.abs(samples[:, 0] - samples[:, 1]).mean() == pytest.approx(error, rel=0.25)
 

@@ -17,6 +17,7 @@ from workbench.echo.networks.close_up_net import CascadeNet
 from workbench.echo.networks.line_memory import LineMemory
 from workbench.echo.networks.line_prior import LinePrior
 from workbench.echo.networks.recurrent_prior import RecurrentPrior
+from workbench.echo.networks.scan_memory import ScanMemory
 from workbench.echo.reading import read_with_gradient
 from workbench.echo.samplers import FastSampler, RecurrentSampler
 from workbench.echo.tasks import make_task
@@ -50,6 +51,19 @@ def test_the_belief_of_the_same_phase_is_recalled():
         if frame > 20:
             torch.testing.assert_close(recalled.images[0, 0], picture, atol=0.05, rtol=0)
         memory.keep(picture[None], 0 * picture[None])
+
+
+def test_a_prior_that_gains_recall_starts_from_nearly_the_same_beliefs(clip):
+    torch.manual_seed(0)
+    network, means = LinePrior([8, 8], [1], [8, 8]).eval(), []
+    for change in (lambda: None, network.add_recall):
+        change()
+        memory = ScanMemory.empty(1, CPU)
+        for frame, pixels in enumerate(clip.recording.frames[:10]):
+            values, mask = torch.from_numpy(pixels / np.float32(255)), torch.arange(256) % 20 == frame
+            condition, memory = network.observe(memory, values[None], mask[None])
+        means.append(condition.mean.detach())
+    assert 0 < (means[1] - means[0]).abs().mean() < 0.03 * means[0].mean()
 
 
 def test_bfloat16_moves_the_calipers_by_far_less_than_a_pixel(clip):
@@ -88,7 +102,7 @@ def test_shipped_models_have_cards_and_fit_in_20_megabytes():
     package = model_path("plax-prior").parents[2]
     models = [path for path in package.glob("*/weights/*") if path.suffix != ".md"]
     titles = [card.read_text("utf-8").partition("\n")[0] for card in package.glob("*/weights/*.md")]
-    assert [any(path.stem in title for title in titles) for path in models] == [True] * 9
+    assert [any(path.stem in title for title in titles) for path in models] == [True] * 8
     assert sum(path.stat().st_size for path in package.glob("*/weights/**/*")) < 20e6
 
 
@@ -100,7 +114,7 @@ def test_no_tensor_strays_from_the_chosen_device(clip, calipers):
     task = make_task(clip.recording, Settings(task="calipers" if calipers else "lvid", calipers=points), meta)
     samplers = [
         FastSampler(load_model("plax-prior", LinePrior, meta), 0, meta),
-        RecurrentSampler(load_model("plax-beat-prior", RecurrentPrior, meta), 0, meta),
+        RecurrentSampler(RecurrentPrior([8, 8], [1], [8, 8]).eval().to(meta), 0, meta),
     ]
     for sampler in samplers * 2:
         measurement = keep_lines(

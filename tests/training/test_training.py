@@ -119,7 +119,7 @@ def test_one_command_trains_every_shipped_model_and_a_rerun_changes_none(
     assert np.isfinite(run.steps[0].estimate).all()
     before = [path.read_bytes() for path in models.values()]
     code, printed, _ = linewise(*command)
-    assert (code, printed.count("Resuming")) == (0, 6)
+    assert (code, printed.count("Resuming")) == (0, 4)
     assert [path.read_bytes() for path in models.values()] == before
 
 

@@ -83,7 +83,7 @@ def prior(
         str | None, typer.Option(help="The landmark model that will read its reconstructions.")
     ] = None,
     recurrent: Annotated[
-        bool, typer.Option(help="Without --init: the design that recalls earlier beats.")
+        bool, typer.Option(help="Without --init: a larger design with a hidden state, for a GPU.")
     ] = False,
 ) -> None:
     """The fast sampler's model."""

@@ -58,8 +58,7 @@ class Acquisition:
     )
     calibration_frames: int = setting(
         0,
-        "Scan this many frames in full first, for later beats to draw on. For echo, this pays only at about "
-        "one line a frame.",
+        "Scan this many frames in full first, for later beats to draw on. They should cover a beat.",
         min=0,
         max=200,
     )

@@ -10,6 +10,8 @@ from workbench.published.selection import GIG_WINDOW, TBIG_WINDOW, damping_windo
 
 _BEST_SPREAD = 10.0
 """In lines of the 256-line grid; tuned on simulated clips, for tbig and gig apart, with the same result."""
+_ROOM_FOR = 5
+"""How many lines fit around the calipers at that spread. tbig draws more of them closer together."""
 _EXPLORATION = 0.1
 """The share of image variance that is mixed into the saliency, to notice a misplaced caliper."""
 
@@ -28,5 +30,6 @@ def most_informative(
         return Choice(
             k_greedy(scores, count, damping_window(TBIG_WINDOW if for_task else GIG_WINDOW)), scores
         )
-    spread = settings.spread or _BEST_SPREAD * line_count / LINES
+    crowding = max(1.0, count / _ROOM_FOR) ** 0.5 if for_task else 1.0
+    spread = settings.spread or _BEST_SPREAD / crowding * line_count / LINES
     return Choice(k_greedy(scores, count, gaussian_window(spread, len(scores))), scores)

@@ -46,7 +46,7 @@ def make_sampler(settings: EchoSettings, device: torch.device) -> Sampler:
         return DpsSampler(network, settings.seed, device, settings.omega)
     if published:
         raise InputError(f"{settings.prior}: a zea prior needs the dps sampler")
-    prior = load_model(settings.prior_in_use, (RecurrentPrior, LinePrior), device)
+    prior = load_model(settings.prior, (RecurrentPrior, LinePrior), device)
     if isinstance(prior, LinePrior):
         return FastSampler(prior, settings.seed, device)
     return RecurrentSampler(cast(RecurrentPrior, prior), settings.seed, device)

@@ -139,11 +139,6 @@ class EchoSettings(Spacing, Measuring, Sampling, LoopSettings):
         return is_users_code(self.task)
 
     @property
-    def prior_in_use(self) -> str:
-        """Of the shipped priors, only the recurrent one can recall frames that were scanned in full."""
-        return "plax-beat-prior" if self.prior == "plax-prior" and self.calibration_frames else self.prior
-
-    @property
     def reads_mean(self) -> bool:
         return (self.reading, self.sampler, self.band) == (
             "mean",

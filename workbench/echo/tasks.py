@@ -70,7 +70,7 @@ def task_model(settings: EchoSettings) -> str | None:
 
 def model_hashes(settings: EchoSettings) -> dict[str, str]:
     """SHA-256 of each model, by its role."""
-    names = {"prior": settings.prior_in_use, "task": task_model(settings)}
+    names = {"prior": settings.prior, "task": task_model(settings)}
     return {
         role: file_hash(weights_file(name) if is_published(name) else model_path(name))
         for role, name in names.items()

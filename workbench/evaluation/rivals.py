@@ -37,8 +37,17 @@ class BlindComb:
         return (start + (np.arange(count) * span + int(offset * span)) // count).tolist()
 
 
-RIVALS = {"tuned-comb": BlindComb(0.05, 0.65)}
-"""The best of `linewise evaluate comb`."""
+_BEST_COMBS = {2: BlindComb(0.1, 0.65), 5: BlindComb(0.1, 0.55, 0.45), 16: BlindComb(0.05, 0.55, 0.382)}
+"""By budget: the best of `linewise evaluate comb --lines N`."""
+
+
+def tuned_comb(evidence: Evidence, settings: LoopSettings, rng: np.random.Generator) -> list[int]:
+    """The comb that was tuned for the nearest budget, by ratio."""
+    nearest = min(_BEST_COMBS, key=lambda lines: abs(np.log(lines / settings.lines)))
+    return _BEST_COMBS[nearest](evidence, settings, rng)
+
+
+RIVALS = {"tuned-comb": tuned_comb}
 
 
 class Oracle:

@@ -17,15 +17,15 @@ from workbench.training.processes import rank
 from workbench.training.recipe import Recipe
 
 LANDMARKS = {"steps": 7300, "clips": 15400, "batch": 24}
-PRIOR = {"steps": 2700, "clips": 300, "batch": 8}
-TUNED_PRIOR = PRIOR | {"steps": 1750, "learning_rate": 1.5e-3}
+PRIOR = {"steps": 2700, "clips": 600, "batch": 8}
+TUNED_PRIOR = PRIOR | {"steps": 16000, "learning_rate": 1.2e-3}
 DPS_PRIOR = {"steps": 4000, "clips": 300, "batch": 16}
 
 
 def train_shipped(folder: Path, corpus: Path, share: float, device: torch.device) -> None:
     """Write each model under its shipped name, with `share` of its steps and patients.
 
-    The landmark model comes first, since the priors learn to be read by it.
+    The landmark model comes first, since the prior learns to be read by it.
     A rerun passes through the finished models, and resumes the first that is not.
     """
 
@@ -38,9 +38,6 @@ def train_shipped(folder: Path, corpus: Path, share: float, device: torch.device
     train_landmarks(landmarks := recipe("plax-landmarks", LANDMARKS), device)
     if not rank():
         save_model(read_model(str(landmarks.out), CascadeNet).overview, folder / "plax-tracker.safetensors")
-    for name, recurrent in (("prior", False), ("beat-prior", True)):
-        train_prior(untuned := recipe(f"untuned-{name}", PRIOR), device, recurrent=recurrent)
-        train_prior(
-            recipe(f"plax-{name}", TUNED_PRIOR | {"init": str(untuned.out)}), device, str(landmarks.out)
-        )
+    train_prior(untuned := recipe("untuned-prior", PRIOR), device)
+    train_prior(recipe("plax-prior", TUNED_PRIOR | {"init": str(untuned.out)}), device, str(landmarks.out))
     train_dps_prior(recipe("plax-dps", DPS_PRIOR), device)
