@@ -37,8 +37,8 @@ class BlindComb:
         return (start + (np.arange(count) * span + int(offset * span)) // count).tolist()
 
 
-_BEST_COMBS = {2: BlindComb(0.1, 0.65), 5: BlindComb(0.1, 0.55, 0.45), 16: BlindComb(0.05, 0.55, 0.382)}
-"""By budget: the best of `linewise evaluate comb --lines N`."""
+_BEST_COMBS = {2: BlindComb(0.1, 0.65), 5: BlindComb(0.05, 0.65)}
+"""By budget, from `linewise evaluate comb`. One that ends sooner can win there, but misses other hearts."""
 
 
 def tuned_comb(evidence: Evidence, settings: LoopSettings, rng: np.random.Generator) -> list[int]:
