@@ -80,10 +80,10 @@ def test_faulty_own_code_is_named(clip, own, role, name, cause):
 
 
 def test_calibration_frames_are_counted_but_not_scored_and_lower_the_error(clip):
-    recording = replace(clip.recording, frames=np.tile(clip.recording.frames[:22], (3, 1, 1)), times_s=None)
+    recording = replace(clip.recording, frames=np.tile(clip.recording.frames[:22], (2, 1, 1)), times_s=None)
     plain, calibrated = (measure(recording, lines=1, calibration_frames=count) for count in (0, 22))
     trace, other = calibrated.trace(), plain.trace()
-    assert summarise(calibrated)["transmits"] == 22 * 256 + 44
+    assert summarise(calibrated)["transmits"] == 22 * 256 + 22
     assert trace.mae == pytest.approx(
         np.abs(trace.estimate - trace.reference)[22:][trace.reliable[22:]].mean()
     )

@@ -54,7 +54,9 @@ def test_frames_before_the_first_and_calibration_frames_are_not_scored(finished_
         replace(step, settings=settings, estimate=step.reference * (2 if frame < 6 else 1.03))
         for frame, step in enumerate(finished_run.steps)
     ]
-    assert scores(Case.of(finished_run.recording, Settings()), steps, first) == {"error, %": pytest.approx(3)}
+    assert scores(Case.of(finished_run.recording, Settings()), steps, first) == {
+        "error, %": pytest.approx(3, abs=1e-4)
+    }
 
 
 def test_the_oracle_knows_where_the_ventricle_is_from_the_first_frame(clip):

@@ -108,8 +108,10 @@ class _PriorSampler[Prior: (LinePrior, RecurrentPrior)](ABC):
 
     def __init__(self, prior: Prior, seed: int, device: torch.device) -> None:
         self._prior: Prior = prior
-        self._memory, self._seeds = ScanMemory.empty(1, device), torch.Generator().manual_seed(seed)
-        self._device, self._observe = device, Replayed(self._moments, device)
+        self._memory: ScanMemory = ScanMemory.empty(1, device)
+        self._seeds: torch.Generator = torch.Generator().manual_seed(seed)
+        self._device: torch.device = device
+        self._observe = Replayed(self._moments, device)
         self._sizes, self._draw = (0, 0), Replayed(partial(self._samples, 0), device)
 
     def sample(self, measurement: Measurement, count: int, steps: int) -> PosteriorWithMean:

@@ -1,7 +1,7 @@
 """Training of the fast sampler's model, on scans whose lines are chosen from its own beliefs."""
 
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import torch
 
@@ -11,7 +11,7 @@ from workbench.core.measurement import Measurement, blend_in
 from workbench.core.model_store import load_model, read_model
 from workbench.echo.networks.close_up_net import CascadeNet, at_finest
 from workbench.echo.networks.landmark_net import LandmarkNet
-from workbench.echo.networks.line_prior import Condition, LinePrior
+from workbench.echo.networks.line_prior import LinePrior
 from workbench.echo.networks.recurrent_prior import RecurrentPrior
 from workbench.echo.networks.scan_memory import ScanMemory
 from workbench.echo.sector import DEPTHS, GRID, LINES
@@ -29,7 +29,7 @@ from workbench.training.prior_task import Task, drawn_lvid_loss, lvid, read, tas
 from workbench.training.recipe import Recipe
 from workbench.training.scans import Frames, ScanPool
 
-_PLAIN = {"widths": [32, 48, 80, 128], "blocks": [1, 1, 1], "denoiser_widths": [32, 48]}
+_PLAIN: dict[str, Any] = {"widths": [32, 48, 80, 128], "blocks": [1, 1, 1], "denoiser_widths": [32, 48]}
 _RECURRENT = {"widths": [48, 80, 128, 160], "blocks": [1, 2, 1], "denoiser_widths": [32, 48]}
 _UNROLLED = 3
 """Frames a step, through which the recurrent state takes its gradient."""
@@ -57,11 +57,12 @@ def _rollout_losses(network: Prior, task: Task | None, pool: ScanPool) -> dict[s
     lines, beats, state = pool.memory
     memory, each_frame = ScanMemory(lines._replace(beliefs=lines.beliefs.clone()), beats, state.clone()), []
     found = reference = None
+    moments: Any  # Each design has its own kind.
     for _ in range(_UNROLLED):
         frames, mask = pool.advance()
         moments, memory = network.observe(memory, frames.images, mask)
         tissue_logits = (
-            moments.tissue_logits if isinstance(moments, Condition) else network.tissue(moments.features)
+            network.tissue(moments.features) if isinstance(network, RecurrentPrior) else moments.tissue_logits
         )
         terms = image_losses(moments, truth := resize(frames.images, GRID, "area"), frames)
         terms["tissue"] = 0.5 * tissue_loss(tissue_logits, frames.tissue)
