@@ -191,8 +191,8 @@ class ScanPool:
         # Playing a clip back and forth makes it as long as the scan needs.
         at = course.clip, last - (course.position.long() % (2 * last) - last).abs()
         swing = (course.position[:, None, None, None] * course.sway_rate).sin()
-        cavity = corpus.landmarks[..., 2, 0] - corpus.landmarks[..., 1, 0]
-        beat = (3 * (cavity[at] / cavity[course.clip, 0] - 1)).nan_to_num().clamp(-1, 1)[:, None, None, None]
+        cavity, at_first = (corpus.landmarks[index][:, 1:3, 0].diff() for index in (at, (course.clip, 0)))
+        beat = (3 * (cavity / at_first - 1)).nan_to_num().clamp(-1, 1)[..., None, None]
         view = self._view._replace(warp=self._view.warp + swing * course.sway + beat * course.squeeze)
         fading = (torch.cat([beat, swing[:, :1]], dim=1) * course.fading).sum(dim=1)
         look = self._look._replace(patches=self._look.patches + fading)
